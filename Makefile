@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint screenshots benchmarks system-packages clean
+
+run: .venv/installed  ## Open the dashboard. Pass flags as ARGS="--interval 2".
+	@$(BIN)/accelmon $(ARGS)
+
+test: system-packages lint  ## Run every check. Pass pytest flags as ARGS="-k myriad".
+	$(BIN)/pytest -n 3 $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy accelmon --exclude accelmon/workers
+	MYPYPATH=accelmon/workers $(BIN)/mypy --explicit-package-bases accelmon/workers
+	$(BIN)/lint-imports --no-logo
+
+screenshots: system-packages .venv/installed-dev
+	@scripts/system-packages.sh fonts-dejavu-core
+	$(BIN)/python -m scripts.screenshots
+
+benchmarks: system-packages .venv/installed-dev
+	$(BIN)/python -m benchmarks.throughput
+	$(BIN)/python -m benchmarks.reaction
+
+system-packages:
+	@scripts/system-packages.sh gcc libc6-dev git libusb-1.0-0 pocl-opencl-icd strace umockdev
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "accelmon needs Python 3.11 or later. Name one: make run PYTHON=python3.12"; exit 1; }
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	@echo "Installing accelmon and its libraries into .venv ..."
+	@$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/pip
+	@echo "Installing accelmon and its test tools into .venv ..."
+	@$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@ .venv/installed
+
+clean:
+	rm -rf .venv build dist *.egg-info .hypothesis .import_linter_cache .*_cache

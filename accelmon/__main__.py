@@ -1,0 +1,5 @@
+import sys
+
+from accelmon.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,37 @@
+"""Open the dashboard."""
+
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+
+from accelmon.cli import exit_codes, output, snapshot, values
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--interval",
+        type=values.seconds(0.1, 3600),
+        default=1.0,
+        metavar="S",
+        help="seconds between refreshes (default 1)",
+    )
+
+
+def execute(arguments: Namespace) -> int:
+    # Textual reads standard input and draws on standard error.
+    if not all(map(os.isatty, (0, 1, 2))) or os.environ.get("TERM") == "dumb":
+        snapshot.print_table(snapshot.take())
+        return exit_codes.DONE
+
+    from accelmon.sources.local import LocalSource
+    from accelmon.ui.app import Dashboard
+
+    app = Dashboard(LocalSource(arguments.interval))
+    app.run()
+    app.terminal.released()
+    for run in app.state.snapshot.runs:
+        if run.active and run.state != "stopping":
+            output.note(f"Run {run.id} is still running. `accelmon stop {run.id}` stops it.")
+    if not os.isatty(2):  # the terminal is gone, and Python would fail to flush to it
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+    return app.return_code or exit_codes.DONE

@@ -1,0 +1,65 @@
+"""Printing for people and for scripts. Everything for people passes through `printable`."""
+
+import contextlib
+import sys
+from collections.abc import Sequence
+
+from accelmon.model import codec
+from accelmon.model.run import Run
+from accelmon.text import facts, summaries, units
+from accelmon.text.facts import Facts
+from accelmon.text.safe import printable
+
+
+def print_json(value: object = None, **extra: object) -> None:
+    print(codec.to_json(codec.document(value, **extra), indent=2))
+
+
+def print_line(text: str = "") -> None:
+    print(printable(text))
+
+
+def note(text: str) -> None:
+    with contextlib.suppress(OSError):  # the terminal may be gone
+        print(printable(text), file=sys.stderr, flush=True)
+
+
+def print_table(rows: Sequence[Sequence[str]], indent: str = "") -> None:
+    """Aligned columns. A row's last cell may run on across the columns that it lacks."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths: dict[int, int] = {}
+    for row in cells:
+        for column, cell in enumerate(row[:-1]):
+            widths[column] = max(widths.get(column, 0), len(cell))
+    for row in cells:
+        padded = [cell.ljust(widths[column]) for column, cell in enumerate(row[:-1])]
+        print((indent + "  ".join([*padded, row[-1]])).rstrip())
+
+
+def print_facts(lines: Facts, indent: str = "") -> None:
+    print_table([(f"{label}:" if label else "", value) for label, value in lines], indent)
+
+
+def print_run(run: Run, *, as_json: bool) -> None:
+    if as_json:
+        print_json(run)
+    else:
+        print_facts([("Run", run.id), *facts.of_run(run)])
+
+
+def print_runs(runs: Sequence[Run], indent: str = "") -> None:
+    header = ("ID", "STARTED", "STATE", "MODEL", "DEVICE", "FPS", "P50", "P99")
+    rows = [
+        (
+            run.id,
+            units.date_and_clock(run.start_time),
+            run.state,
+            run.name,
+            summaries.run_device(run),
+            units.number(run.throughput_fps),
+            units.milliseconds(run.latency_ms.p50),
+            units.milliseconds(run.latency_ms.p99),
+        )
+        for run in runs
+    ]
+    print_table([header, *rows], indent)

@@ -1,0 +1,25 @@
+"""List runs, newest first."""
+
+from argparse import ArgumentParser, Namespace
+
+from accelmon.cli import exit_codes, output, values
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("--limit", type=values.count(10**9), metavar="N", help="only the newest N")
+
+
+def execute(arguments: Namespace) -> int:
+    from accelmon.runs.store import RunStore
+
+    store = RunStore()
+    listing = store.read_all(store.ids()[: arguments.limit])
+    for finding in listing.findings:
+        output.note(f"accelmon: {finding.title}: {finding.evidence[0]}")
+    if arguments.json:
+        output.print_json(listing)
+    elif listing.runs:
+        output.print_runs(listing.runs)
+    elif not listing.findings:
+        print("No runs yet. `accelmon bench` starts one.")
+    return exit_codes.DONE

@@ -1,0 +1,125 @@
+"""Findings about a machine's devices and drivers."""
+
+from collections.abc import Iterator
+
+from accelmon.model.device import Device, Icd
+from accelmon.model.finding import Finding
+from accelmon.model.snapshot import Probe, Snapshot
+from accelmon.text import summaries
+
+
+def diagnose(snapshot: Snapshot) -> Iterator[Finding]:
+    for device in snapshot.devices:
+        yield from _about_device(device)
+    for icd in snapshot.icds:
+        if icd.broken:
+            yield _broken_icd(icd)
+    for probe in snapshot.probes:
+        yield from _about_probe(probe)
+
+
+def _about_device(device: Device) -> Iterator[Finding]:
+    label = summaries.device_label(device)
+    evidence = (f"{device.id}: {device.reason}",)
+    match device.state:
+        case "lost":
+            yield Finding(
+                id="gpu-lost",
+                severity="error",
+                title=f"{label} is lost",
+                evidence=evidence,
+                fix="Look for Xid lines in `sudo dmesg`, then reboot. "
+                "If it happens again, check the card's power cables, seating and cooling.",
+                subject=device.id,
+            )
+        case "unresponsive":
+            yield Finding(
+                id="gpu-hang",
+                severity="error",
+                title=f"{label} is unresponsive",
+                evidence=evidence,
+                fix="Look for Xid lines in `sudo dmesg`. End the programs that use it, then try "
+                "`sudo nvidia-smi --gpu-reset`; if that hangs too, reboot.",
+                subject=device.id,
+            )
+        case "denied":
+            yield Finding(
+                id="device-permission",
+                severity="warning",
+                title=f"{label} may not be read by this user",
+                evidence=evidence,
+                fix="Check `ls -l /dev/nvidia*`, and which devices your container or job is given.",
+                subject=device.id,
+            )
+        case "missing":
+            yield Finding(
+                id="myriad-missing",
+                severity="warning",
+                title=f"{label} has left the USB bus",
+                evidence=evidence,
+                fix="Plug it in again. If it never left its socket, cut its power: "
+                "a reboot is not enough.",
+                subject=device.id,
+            )
+
+
+def _broken_icd(icd: Icd) -> Finding:
+    name = summaries.icd_name(icd)
+    if icd.library and icd.library != icd.library.strip().lstrip("\ufeff"):
+        fix = (
+            f"{icd.source} reads {icd.library!r}, and the loader takes that literally. "
+            "Save it with Unix line ends, no byte-order mark and no stray spaces."
+        )
+    elif icd.source.endswith(".icd"):
+        fix = f"Reinstall that driver, or rename {icd.source} so that it does not end in .icd."
+    else:
+        fix = "Reinstall that driver, or take it out of OCL_ICD_FILENAMES and OCL_ICD_VENDORS."
+    if icd.state in ("crashed", "hung"):
+        fix += " Until then it can take down any program that lists OpenCL platforms."
+    return Finding(
+        id="opencl-icd-broken",
+        severity="error" if icd.state in ("crashed", "hung") else "warning",
+        title=f"OpenCL driver {name} {summaries.icd(icd)}",
+        evidence=(f"{icd.source}: {icd.error}", *icd.output),
+        fix=fix,
+        subject=icd.source,
+    )
+
+
+def _about_probe(probe: Probe) -> Iterator[Finding]:
+    evidence = (probe.error or probe.state,)
+    if probe.error_code == "NVML_ERROR_LIB_RM_VERSION_MISMATCH":
+        yield Finding(
+            id="nvidia-driver-mismatch",
+            severity="error",
+            title="NVIDIA's library and kernel module differ in version",
+            evidence=evidence,
+            fix="Reboot: the driver was most likely upgraded while its old module was loaded.",
+            subject=probe.name,
+        )
+    elif probe.error_code == "NVML_ERROR_DRIVER_NOT_LOADED":
+        yield Finding(
+            id="nvidia-driver-not-loaded",
+            severity="warning",
+            title="NVIDIA's library is installed, but its kernel module is not loaded",
+            evidence=evidence,
+            fix="If this machine has an NVIDIA GPU, run `sudo modprobe nvidia` and read its error.",
+            subject=probe.name,
+        )
+    elif probe.state == "denied":
+        yield Finding(
+            id="device-permission",
+            severity="warning",
+            title=f"The {probe.name} probe was refused access",
+            evidence=evidence,
+            fix="Check the device nodes' permissions, and which devices your container is given.",
+            subject=probe.name,
+        )
+    elif probe.state in ("failed", "stale"):
+        yield Finding(
+            id="probe-failed",
+            severity="warning",
+            title=f"The {probe.name} probe {'failed' if probe.state == 'failed' else 'is stuck'}",
+            evidence=evidence,
+            subject=probe.name,
+        )

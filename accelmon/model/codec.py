@@ -1,0 +1,51 @@
+"""The JSON form of the model, used for output, run folders and messages from children."""
+
+import json
+import math
+from typing import Any, TypeVar
+
+import msgspec
+
+SCHEMA = 1
+
+T = TypeVar("T")
+
+
+def to_json(value: object, indent: int | None = None) -> str:
+    # Not msgspec's encoder: it refuses file names that are not UTF-8, and it leaves out the
+    # fields that a decoded dataclass took from its defaults.
+    separators = None if indent else (",", ":")
+    return json.dumps(value, default=_fields, indent=indent, separators=separators)
+
+
+def document(value: object = None, **extra: object) -> dict[str, Any]:
+    """A top-level object as scripts see it."""
+    return {"schema": SCHEMA, **({} if value is None else _fields(value)), **extra}
+
+
+def parse(text: str | bytes) -> Any:
+    """Parse JSON, or raise ValueError. A number that is not finite reads as unknown."""
+    try:
+        return _DECODER.decode(text if isinstance(text, str) else text.decode())
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+
+
+def convert(data: object, kind: type[T]) -> T:
+    """Build `kind` from parsed JSON, or raise ValueError. Unknown fields are ignored."""
+    try:
+        return msgspec.convert(data, kind)
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error)) from None
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    return {name: getattr(value, name) for name in value.__dataclass_fields__}
+
+
+def _finite(text: str) -> float | None:
+    number = float(text)
+    return number if math.isfinite(number) else None
+
+
+_DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)

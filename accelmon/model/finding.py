@@ -1,0 +1,21 @@
+"""A problem, with what shows it and what to do about it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+Severity = Literal["error", "warning", "info"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    id: str
+    severity: Severity
+    title: str
+    evidence: tuple[str, ...] = ()
+    fix: str | None = None
+    subject: str | None = None  # the device id, ICD, probe or run that it is about
+
+
+def worst_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    return tuple(sorted(findings, key=lambda finding: get_args(Severity).index(finding.severity)))

@@ -1,0 +1,56 @@
+"""One reading of a whole machine."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from accelmon.model.device import Device, Icd, OpenClPlatform, OpenVinoDevice
+from accelmon.model.finding import Finding
+from accelmon.model.run import Run
+
+ProbeState = Literal["starting", "ok", "absent", "denied", "stale", "failed"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Probe:
+    name: str
+    state: ProbeState
+    age_s: float | None = None  # since its last good answer
+    error: str | None = None
+    error_code: str | None = None  # the driver's own name for the error
+
+
+@dataclass(frozen=True, kw_only=True)
+class System:
+    cpu_percent: float | None = None
+    cpu_count: int | None = None
+    memory_used_bytes: int | None = None
+    memory_total_bytes: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Snapshot:
+    host: str
+    time: float
+    system: System = System()
+    probes: tuple[Probe, ...] = ()
+    devices: tuple[Device, ...] = ()
+    opencl: tuple[OpenClPlatform, ...] = ()
+    icds: tuple[Icd, ...] = ()
+    openvino_devices: tuple[OpenVinoDevice, ...] = ()
+    runs: tuple[Run, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def gpus(self) -> list[Device]:
+        return [device for device in self.devices if device.kind != "myriad"]
+
+    @property
+    def sticks(self) -> list[Device]:
+        return [device for device in self.devices if device.kind == "myriad"]
+
+    def probe(self, name: str) -> Probe:
+        found = (probe for probe in self.probes if probe.name == name)
+        return next(found, Probe(name=name, state="starting"))
+
+    def findings_about(self, subject: str) -> list[Finding]:
+        return [finding for finding in self.findings if finding.subject == subject]

@@ -1,0 +1,1 @@
+"""One prober per kind of hardware. Driver calls happen only in `children`."""

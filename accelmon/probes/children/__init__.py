@@ -1,0 +1,1 @@
+"""Programs that load a driver, each in a process that may crash or hang without harm."""

@@ -1,0 +1,40 @@
+"""A probe child's line to its parent. Drivers print to stdout, so it has its own descriptor."""
+
+import ctypes
+import json
+import os
+import resource
+import signal
+import socket
+import sys
+from collections.abc import Callable, Iterator
+from typing import NoReturn
+
+_PR_SET_PDEATHSIG = 1
+
+
+class Channel:
+    def __init__(self, descriptor: int) -> None:
+        os.set_inheritable(descriptor, False)
+        self._socket = socket.socket(fileno=descriptor)
+
+    def send(self, **fields: object) -> None:
+        self._socket.sendall(json.dumps(fields).encode() + b"\n")
+
+    def requests(self) -> Iterator[None]:
+        while self._socket.recv(1):
+            yield
+
+
+def serve(probe: Callable[[Channel], None]) -> NoReturn:
+    """Run `probe` for the parent named on the command line, and die with that parent."""
+    descriptor, parent_pid = map(int, sys.argv[1:3])
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a bad driver crashes on every retry
+    if os.getppid() == parent_pid:
+        channel = Channel(descriptor)
+        try:
+            probe(channel)
+        except Exception as error:
+            channel.send(exception=f"{type(error).__name__}: {error}")
+    os._exit(0)  # drivers' exit handlers can hang or crash too

@@ -1,0 +1,75 @@
+"""What every prober gives, and the pacing that they share."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import Protocol
+
+from accelmon.model.device import Device, Icd, OpenClPlatform, OpenVinoDevice
+from accelmon.model.snapshot import ProbeState, System
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """One prober's share of a snapshot."""
+
+    state: ProbeState = "ok"
+    error: str | None = None
+    error_code: str | None = None
+    settled: bool = True  # False while part of the first answer is still to come
+    system: System | None = None
+    devices: tuple[Device, ...] = ()
+    platforms: tuple[OpenClPlatform, ...] = ()
+    icds: tuple[Icd, ...] = ()
+    openvino_devices: tuple[OpenVinoDevice, ...] = ()
+
+
+class Prober(Protocol):
+    name: str
+
+    def readings(self) -> AsyncIterator[Reading]:
+        """Readings for ever, each within a bounded time. Trouble is a reading, not an error."""
+
+
+async def next_tick(period_s: float) -> None:
+    """Sleep to the next multiple of the period, so that pollers wake together for one frame."""
+    wait_s = period_s - time.monotonic() % period_s
+    await asyncio.sleep(wait_s if wait_s > period_s / 10 else wait_s + period_s)
+
+
+class Rescan:
+    """Lets the user cut short the wait before a slow or failed probe is tried again."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._requested = asyncio.Event()
+
+    def request(self) -> None:
+        self.count += 1
+        self._requested.set()
+        self._requested.clear()
+
+    async def wait(self, most_s: float) -> None:
+        try:
+            async with asyncio.timeout(most_s):
+                await self._requested.wait()
+        except TimeoutError:
+            return
+
+
+class Backoff:
+    FIRST_S = 2
+    LONGEST_S = 60
+
+    def __init__(self, rescan: Rescan) -> None:
+        self._rescan = rescan
+        self._delay_s: float = self.FIRST_S
+        self._last_retry_s = time.monotonic()
+
+    async def wait(self) -> None:
+        if time.monotonic() - self._last_retry_s > self.LONGEST_S:  # it had been working
+            self._delay_s = self.FIRST_S
+        await self._rescan.wait(self._delay_s)
+        self._delay_s = min(2 * self._delay_s, self.LONGEST_S)
+        self._last_retry_s = time.monotonic()

@@ -1,0 +1,1 @@
+"""Runs: their folders, their supervisors, and how to start and stop them."""

@@ -1,0 +1,79 @@
+"""One run's files. docs/run-folders.md describes the format."""
+
+import contextlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from accelmon.model import codec
+from accelmon.model.errors import UserError
+from accelmon.model.run import Run, Sample
+
+FORMAT = 1
+MOST_STATUS_BYTES = 4 * 2**20
+_MOST_SAMPLE_LINE_BYTES = 64
+
+
+class UnreadableRunError(UserError):
+    pass
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def status_path(self) -> Path:
+        return self.path / "status.json"
+
+    def read_status(self) -> Run:
+        try:
+            with self.status_path.open("rb") as file:
+                data = codec.parse(file.read(MOST_STATUS_BYTES).removeprefix(b"\xef\xbb\xbf"))
+            if not isinstance(data, dict) or not isinstance(data.get("format"), int):
+                raise ValueError("it names no format")
+            if data["format"] > FORMAT:
+                raise ValueError(f"format {data['format']} needs a newer accelmon")
+            # The folder's name is the id, so that a run can be copied in under a free number.
+            return codec.convert(data | {"id": self.path.name}, Run)
+        except OSError as error:
+            raise UnreadableRunError(f"{self.status_path}: {error.strerror}") from None
+        except ValueError as error:
+            raise UnreadableRunError(f"{self.status_path} is not a run's status: {error}") from None
+
+    def write_status(self, run: Run, *, durable: bool = False) -> None:
+        draft = self.path / "status.draft"
+        try:
+            with draft.open("w") as file:
+                file.write(codec.to_json(codec.document(run, format=FORMAT)) + "\n")
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
+            draft.replace(self.status_path)
+        except OSError:
+            with contextlib.suppress(OSError):
+                draft.unlink()
+            raise
+
+    def append_sample(self, sample: Sample) -> None:
+        with (self.path / "samples.jsonl").open("a") as file:
+            file.write(codec.to_json(sample) + "\n")
+
+    def read_samples(self, most: int) -> tuple[Sample, ...]:
+        """The newest samples. A torn or garbled line costs only itself."""
+        samples = []
+        tail = read_tail(self.path / "samples.jsonl", (most + 1) * _MOST_SAMPLE_LINE_BYTES)
+        for line in tail.splitlines()[-most:]:
+            with contextlib.suppress(ValueError):
+                samples.append(codec.convert(codec.parse(line), Sample))
+        return tuple(samples)
+
+
+def read_tail(path: Path, most_bytes: int) -> bytes:
+    """The end of a file; nothing if it can't be read."""
+    try:
+        with path.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - most_bytes))
+            return file.read(most_bytes)
+    except OSError:
+        return b""

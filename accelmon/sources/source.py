@@ -1,0 +1,37 @@
+"""All that the screen knows of the world."""
+
+from collections.abc import AsyncGenerator
+from typing import Protocol
+
+from accelmon.model.job import Job
+from accelmon.model.run import Run, Sample
+from accelmon.model.snapshot import Snapshot
+
+
+class Source(Protocol):
+    """One machine. A request that can't be met raises UserError."""
+
+    interval_s: float
+
+    def snapshots(self) -> AsyncGenerator[Snapshot, None]:
+        """One each interval, and one at once when a state changes. Closing it ends all probes."""
+
+    def rescan(self) -> None:
+        """Ask the slow and the failed probes again."""
+
+    async def check(self, job: Job) -> Job:
+        """The job as it would be run."""
+
+    async def start(self, job: Job) -> Run: ...
+
+    async def stop(self, run_id: str) -> None:
+        """Ask a run to stop. Snapshots show when it has."""
+
+    async def samples(self, run_id: str) -> tuple[Sample, ...]:
+        """A run's throughput over its last minutes."""
+
+    async def output(self, run_id: str) -> tuple[str, ...]:
+        """A run's last lines of output."""
+
+    async def model_paths(self, prefix: str) -> list[str]:
+        """The folders and model files whose path starts with `prefix`."""

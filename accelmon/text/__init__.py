@@ -1,0 +1,1 @@
+"""Words and numbers for people, shared by the commands and the screen."""

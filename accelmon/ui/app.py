@@ -1,0 +1,68 @@
+"""The Textual application: it feeds snapshots to the screen, and ends cleanly."""
+
+import asyncio
+import contextlib
+import signal
+from pathlib import Path
+from typing import ClassVar
+
+from textual.app import App
+from textual.binding import Binding, BindingType
+
+from accelmon.sources.source import Source
+from accelmon.ui.screens.main import MainScreen
+from accelmon.ui.state import State
+from accelmon.ui.terminal import Terminal
+
+_STYLES = Path(__file__).parent.parent / "styles"
+
+
+class Dashboard(App[None]):
+    TITLE = "accelmon"
+    ENABLE_COMMAND_PALETTE = False
+    ALLOW_SELECT = False
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "interrupt", priority=True)]
+
+    def __init__(self, source: Source) -> None:
+        sheets = [_STYLES / f"{name}.tcss" for name in ("inks", "dashboard", "dialogs")]
+        # ANSI colours keep the terminal's own background, be it dark or light.
+        super().__init__(css_path=list(sheets), ansi_color=True)
+        self.theme = "ansi-dark"
+        self.state = State(source.interval_s)
+        self.terminal = Terminal()
+        self._source = source
+        self._main = MainScreen(self.state, source)
+        self._feed: asyncio.Task[None] | None = None
+
+    def get_default_screen(self) -> MainScreen:
+        return self._main
+
+    def on_mount(self) -> None:
+        if not self.is_headless:
+            for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+                asyncio.get_running_loop().add_signal_handler(number, self._leave, 128 + number)
+        self.run_worker(self._follow_source())
+
+    async def on_unmount(self) -> None:
+        if self._feed:  # wait for it, because closing the source is what ends the probes
+            self._feed.cancel()
+            await asyncio.wait([self._feed])
+
+    async def action_quit(self) -> None:
+        self._leave(0)
+
+    def action_interrupt(self) -> None:
+        self._leave(128 + signal.SIGINT)
+
+    def _leave(self, code: int) -> None:
+        self.terminal.insist_on_exit(code)
+        self.exit(return_code=code)
+
+    async def _follow_source(self) -> None:
+        self._feed = asyncio.current_task()
+        async with contextlib.aclosing(self._source.snapshots()) as snapshots:
+            async for snapshot in snapshots:
+                if self.terminal.gone:
+                    self._leave(128 + signal.SIGHUP)
+                self.state.take(snapshot)
+                await self._main.update()

@@ -1,0 +1,49 @@
+"""Tables that give up their least important columns as the window narrows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from accelmon.ui.draw.line import Line, join, text
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    least: int
+    most: int = 0  # it grows up to this where there is room
+    right: bool = False
+    expendable: int = 0  # the highest goes first; 0 never goes
+
+
+class Table:
+    def __init__(self, columns: Sequence[Column], width: int) -> None:
+        self._gap = 2 if width >= 110 else 1
+        self._columns = list(columns)
+        self.widths = {column.name: column.least for column in columns}
+        while self._spare(width) < 0 and any(c.expendable for c in self._columns):
+            dropped = max(self._columns, key=lambda column: column.expendable)
+            self._columns.remove(dropped)
+            del self.widths[dropped.name]
+        while growing := [c for c in self._columns if self.widths[c.name] < c.most]:
+            if (spare := self._spare(width)) <= 0:
+                break
+            for column in growing[:spare]:
+                self.widths[column.name] += 1
+
+    def row(self, cells: Mapping[str, Line]) -> Line:
+        """The leading columns, up to the first that `cells` lacks."""
+        fitted = []
+        for column in self._columns:
+            if column.name not in cells:
+                break
+            fitted.append(cells[column.name].fit(self.widths[column.name], right=column.right))
+        return join(fitted, self._gap)
+
+    def row_ending_in(self, cells: Mapping[str, Line], remark: Line) -> Line:
+        return join([self.row(cells), remark], self._gap)
+
+    def header(self, titles: Mapping[str, str]) -> Line:
+        return self.row({name: text(titles.get(name, ""), "dim") for name in self.widths})
+
+    def _spare(self, width: int) -> int:
+        return width - sum(self.widths.values()) - self._gap * (len(self.widths) - 1)

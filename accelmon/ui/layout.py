@@ -1,0 +1,41 @@
+"""Sharing the window's height among the four rows of panes."""
+
+from typing import NamedTuple
+
+_BORDER = 2
+_GPU_CARD_ROWS = 4
+
+
+class Heights(NamedTuple):
+    gpus: int
+    devices: int  # OpenCL and Myriad, side by side
+    runs: int
+    controls: int  # Actions and Events, side by side
+
+
+def share_height(height: int, *, gpus: int, device_lines: int) -> Heights:
+    """A line for each device comes first, then the run's graph, then room to breathe."""
+    rows = Heights(gpus=1, devices=1, runs=2, controls=2)._asdict()
+    wishes = (
+        {"gpus": gpus, "devices": min(device_lines, 4)},
+        {"runs": 5},
+        {"controls": 3, "devices": device_lines},
+        {"runs": 12},
+        {"controls": 6},
+    )
+    spare = height - sum(rows.values()) - _BORDER * len(rows)
+    for wish in wishes:
+        while spare > 0 and (wanting := [name for name in wish if rows[name] < wish[name]]):
+            for name in wanting[:spare]:
+                rows[name] += 1
+                spare -= 1
+    # Cards are all or nothing: a part of one is no better than a line.
+    for card_rows in (_GPU_CARD_ROWS + 2, _GPU_CARD_ROWS, _GPU_CARD_ROWS - 1):
+        if gpus and (extra := gpus * card_rows - rows["gpus"]) <= spare:
+            rows["gpus"] += extra
+            spare -= extra
+            break
+    for_controls = max(0, min(spare // 4, 4))
+    rows["controls"] += for_controls
+    rows["runs"] += max(0, spare - for_controls)
+    return Heights(**{name: count + _BORDER for name, count in rows.items()})

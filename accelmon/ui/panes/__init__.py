@@ -1,0 +1,1 @@
+"""The live parts of the screen, drawn with the Line API."""

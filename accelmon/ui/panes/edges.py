@@ -1,0 +1,62 @@
+"""The first and the last line of the screen."""
+
+from accelmon.text import units
+from accelmon.ui.draw import meters, prose
+from accelmon.ui.draw.line import Line, join, key_hint, text
+from accelmon.ui.panes.view import LiveView
+
+_KEYS = (
+    ("q", "quit", "app.quit"),
+    ("?", "help", "screen.help"),
+    ("f", "findings", "screen.findings"),
+    ("1-6", "zoom", "screen.zoom_focused"),
+    ("tab", "next pane", "screen.next_pane(1)"),
+    ("enter", "details", "screen.details"),
+    ("F5", "rescan", "screen.rescan"),
+)
+
+
+class TopLine(LiveView):
+    def draw(self, width: int, height: int) -> list[Line]:
+        snapshot = self.state.snapshot
+        system = snapshot.system
+        bar_width = 12 if width >= 140 else 0
+        host = text(snapshot.host, "strong")
+        memory_share = meters.share(system.memory_used_bytes, system.memory_total_bytes)
+        cpu = [
+            text("CPU", "dim"),
+            meters.bar(meters.share(system.cpu_percent, 100), bar_width),
+            text(units.whole(system.cpu_percent, "%")).fit(4),
+        ]
+        memory = [
+            text("RAM", "dim"),
+            meters.bar(memory_share, bar_width, meters.FLOW),
+            text(units.memory(system.memory_used_bytes, system.memory_total_bytes)),
+        ]
+        left = join([host.fit(min(host.width, width // 6)), join(cpu), join(memory)], 2)
+        room = width - 2 - left.width - 2
+        verdict, clock = self._verdict(), text(units.clock(snapshot.time), "dim")
+        if verdict.width + clock.width + 2 <= room:  # a problem matters more than the time
+            verdict = join([verdict, clock], 2)
+        return [text(" ") + left + "  " + verdict.fit(room, right=True)]
+
+    def _verdict(self) -> Line:
+        problems = self.state.problems
+        if problems:
+            more = text(f" +{len(problems) - 1}" if len(problems) > 1 else "", "dim")
+            worst = prose.marked(problems[0].severity, problems[0].title)
+            return (worst + more).clickable("screen.findings")
+        if any(probe.state == "starting" for probe in self.state.snapshot.probes):
+            return text("probing…", "dim")
+        return prose.marked("good", "no problems")
+
+
+class KeyLine(LiveView):
+    def draw(self, width: int, height: int) -> list[Line]:
+        if self.state.notice:
+            return [text(" ") + prose.marked("warning", self.state.notice)]
+        keys = [key_hint(*key) for key in _KEYS]
+        while len(keys) > 2 and join(keys, 2).width > width - 2:
+            keys.pop()
+        line = join(keys, 3 if join(keys, 3).width <= width - 2 else 2)
+        return [text(" ") + line]

@@ -1,0 +1,30 @@
+"""The timeline, newest first."""
+
+from collections.abc import Callable, Sequence
+
+from accelmon.text import units
+from accelmon.text.facts import Facts
+from accelmon.ui.draw import prose
+from accelmon.ui.draw.line import Line, join, text
+from accelmon.ui.panes.pane import ListPane
+from accelmon.ui.timeline import Event
+
+
+class EventsPane(ListPane[Event]):
+    TITLE = "Events"
+
+    def items(self) -> Sequence[Event]:
+        return self.state.timeline.events
+
+    def why_empty(self) -> str:
+        return "Nothing has happened yet."
+
+    def describe(self, item: Event) -> tuple[str, Callable[[], Facts]]:
+        return "Event", lambda: [("Time", units.date_and_clock(item.time)), ("What", item.text)]
+
+    def draw_items(self, items: Sequence[Event], width: int, height: int) -> list[Line]:
+        return self.scrolled(lambda event: [self._row(event).fit(width - 2)], room=height)
+
+    def _row(self, event: Event) -> Line:
+        when = units.when(event.time, self.state.snapshot.time)
+        return join([text(when, "dim"), prose.mark(event.level), text(event.text)])

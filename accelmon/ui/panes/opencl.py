@@ -1,0 +1,80 @@
+"""OpenCL platforms with their devices, and the drivers that offer none."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from accelmon.model.device import Icd, OpenClDevice, OpenClPlatform
+from accelmon.text import facts, summaries, units
+from accelmon.text.facts import Facts
+from accelmon.ui.draw import prose
+from accelmon.ui.draw.columns import Column, Table
+from accelmon.ui.draw.line import Line, join, spread, text
+from accelmon.ui.panes.pane import ProbePane
+
+
+@dataclass(frozen=True)
+class _Entry:
+    owner: OpenClPlatform | Icd
+    device: OpenClDevice | None = None
+    alike: int = 1
+
+
+class OpenClPane(ProbePane[_Entry]):
+    TITLE = "OpenCL"
+    PROBE = "opencl"
+
+    def items(self) -> Sequence[_Entry]:
+        snapshot = self.state.snapshot
+        entries = []
+        for platform in snapshot.opencl:
+            entries.append(_Entry(platform))
+            entries += [
+                _Entry(platform, device, platform.devices.count(device))
+                for device in dict.fromkeys(platform.devices)
+            ]
+        return entries + [_Entry(icd) for icd in snapshot.icds if icd.state != "ok"]
+
+    def describe(self, item: _Entry) -> tuple[str, Callable[[], Facts]]:
+        if isinstance(owner := item.owner, OpenClPlatform):
+            return units.text(owner.name), lambda: facts.of_platform(owner)
+        findings = self.state.snapshot.findings_about(owner.source)
+        return summaries.icd_name(owner), lambda: facts.of_icd(owner) + facts.of_findings(findings)
+
+    def draw_items(self, items: Sequence[_Entry], width: int, height: int) -> list[Line]:
+        devices = [entry.device for entry in items if entry.device]
+        table = Table(
+            [
+                Column("name", 8, width),
+                Column("type", max((len(units.text(d.type)) for d in devices), default=0)),
+                Column("units", 6, right=True, expendable=1),
+                Column("memory", 8, right=True, expendable=2),
+            ],
+            width - 4,
+        )
+        return self.scrolled(lambda entry: [self._row(entry, table, width - 2)], room=height)
+
+    def _row(self, entry: _Entry, table: Table, width: int) -> Line:
+        if device := entry.device:
+            cells = {
+                "name": text(
+                    (f"{entry.alike}× " if entry.alike > 1 else "") + units.text(device.name)
+                ),
+                "type": text(units.text(device.type), "dim"),
+                "units": text(units.whole(device.compute_units, " CU")),
+                "memory": text(units.size(device.memory_total_bytes)),
+            }
+            return text("  ") + table.row(cells)
+        if isinstance(owner := entry.owner, Icd):
+            words = f"{summaries.icd_name(owner)} {summaries.icd(owner)}"
+            findings = self.state.snapshot.findings_about(owner.source)
+            return prose.marked(findings[0].severity if findings else "info", words)
+        return _platform_row(owner, width)
+
+
+def _platform_row(platform: OpenClPlatform, width: int) -> Line:
+    mark = prose.mark("good" if platform.devices else "info")
+    name = join([mark, text(units.text(platform.name), "strong")])
+    version = summaries.platform_version(platform) if platform.devices else "no device"
+    if name.width + len(version) >= width:
+        version = " ".join(version.split()[:2])
+    return spread(name, text(version, "dim"), width)

@@ -1,0 +1,81 @@
+"""One run's throughput over time, with its figures beside it where there is room."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from itertools import zip_longest
+
+from accelmon.model.run import Run, Sample
+from accelmon.text import facts, summaries, units
+from accelmon.ui.draw import chart, meters, prose
+from accelmon.ui.draw.line import Line, text
+
+WINDOW_S = 240
+_FIGURES_WIDTH = 40
+
+
+def draw(run: Run, samples: Sequence[Sample], width: int, height: int) -> list[Line]:
+    if run.findings and not samples and not run.active:
+        return prose.labelled(facts.of_findings(run.findings)[1:], width)
+    if width < 110 or height < 5:
+        return _graph(run, samples, width, height)
+    graph_width = width - _FIGURES_WIDTH
+    graph = _graph(run, samples, graph_width - 3, height)
+    figures = _figures(run)[:height]
+    pairs = zip_longest(graph, figures, fillvalue=Line())
+    return [left.fit(graph_width) + right for left, right in pairs]
+
+
+def resample(samples: Sequence[Sample], span_s: tuple[float, float], count: int) -> chart.Values:
+    """The throughput at `count` even steps. A sample holds for the time that it was taken over."""
+    ends_s = [sample.measured_s for sample in samples]
+    step_s = (span_s[1] - span_s[0]) / count
+    indices = (bisect_left(ends_s, span_s[0] + (step + 0.5) * step_s) for step in range(count))
+    return [samples[index].fps if index < len(samples) else None for index in indices]
+
+
+def _graph(run: Run, samples: Sequence[Sample], width: int, height: int) -> list[Line]:
+    # A run fills the graph from the left. A long one then scrolls through it.
+    reached_s = min(samples[-1].measured_s, run.job.duration_s) if samples else 0
+    end_s = max(reached_s, min(run.job.duration_s, WINDOW_S))
+    span_s = (max(0, end_s - WINDOW_S), end_s)
+    peak_fps = max((s.fps for s in samples if s.measured_s >= span_s[0]), default=0)
+    if not peak_fps:
+        waiting = f"Waiting for the first results ({run.phase})…"
+        return [text(waiting if run.active else "It ended before any result.", "dim")]
+    return chart.with_axes(
+        lambda count: resample(samples, span_s, count),
+        top=chart.round_up(peak_fps),
+        span_s=span_s,
+        unit=" FPS",
+        size=(width, height),
+        inks=meters.FLOW,
+    )
+
+
+def _figures(run: Run) -> list[Line]:
+    latency = run.latency_ms
+    rows = [
+        *([("now", units.fps(run.current_fps))] if run.active else []),
+        ("mean", units.fps(run.throughput_fps)),
+        ("p50", units.milliseconds(latency.p50)),
+        ("p90", units.milliseconds(latency.p90)),
+        ("p99", units.milliseconds(latency.p99)),
+        ("max", units.milliseconds(latency.max)),
+        ("inferences", units.text(run.inferences)),
+        ("", ""),
+        ("device", summaries.run_device(run)),
+        ("precision", units.text(run.precision)),
+        ("hint", run.job.hint),
+        ("streams", units.text(run.streams)),
+        ("requests", units.text(run.requests)),
+        *facts.listed("input", run.inputs),
+        ("compile", units.milliseconds(_milliseconds(run.phase_durations_s.get("compile")))),
+    ]
+    return [
+        text(label, "dim").fit(12) + text(value, "strong" if index == 0 else "plain")
+        for index, (label, value) in enumerate(rows)
+    ]
+
+
+def _milliseconds(seconds: float | None) -> float | None:
+    return None if seconds is None else seconds * 1000

@@ -1,0 +1,73 @@
+"""Recent runs, and the selected one's graph."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from textual.message import Message
+
+from accelmon.model.run import Run
+from accelmon.ui.draw import prose
+from accelmon.ui.draw.line import Line, blank, text
+from accelmon.ui.panes import run_graph
+from accelmon.ui.panes.pane import ListPane
+from accelmon.ui.panes.run_rows import RunTable
+
+
+class RunsPane(ListPane[Run]):
+    TITLE = "Runs"
+
+    class Picked(Message):
+        """The user has selected another run."""
+
+    @dataclass
+    class Opened(Message):
+        run: Run
+
+    def items(self) -> Sequence[Run]:
+        return self.state.snapshot.runs
+
+    def why_empty(self) -> str:
+        job = self.state.job
+        invitation = f"No runs yet. Press b to benchmark {job.name} on {job.device}."
+        return self.state.snapshot.probe("runs").error or invitation
+
+    @property
+    def cursor(self) -> int:
+        run = self.state.selected_run
+        return self.items().index(run) if run else 0
+
+    def select(self, index: int) -> None:
+        self.state.picked_run_id = self.items()[index].id
+        self.post_message(self.Picked())
+
+    def action_details(self) -> None:
+        if run := self.state.selected_run:
+            self.post_message(self.Opened(run))
+        else:
+            super().action_details()
+
+    def draw_empty(self, width: int, height: int) -> list[Line]:
+        lines = prose.wrap(self.why_empty(), width - 2, "dim")
+        centred = [blank((width - line.width) // 2) + line for line in lines]
+        return [Line()] * ((height - len(lines)) // 2) + centred
+
+    def draw_items(self, items: Sequence[Run], width: int, height: int) -> list[Line]:
+        run = items[self.cursor]
+        table = RunTable(items, width - 2, self.state.snapshot.time)
+        active = sum(other.active for other in items)
+        room = max(1, min(len(items), max(active, height // 4), height - 1))
+        lines = [text(" ") + table.header()]
+        lines += self.scrolled(
+            lambda other: [table.row(other)],
+            room=room,
+            top=1,
+            remark=" · ".join(filter(None, (f"run {run.id}", run.name, run.device_name))),
+            always_mark=True,
+        )
+        if height - len(lines) > 8:
+            lines.append(Line())
+        samples = self.state.samples.get(run.id)
+        if samples is None:  # on their way
+            return lines
+        graph = run_graph.draw(run, samples, width - 2, height - len(lines))
+        return lines + [text(" ") + line for line in graph]

@@ -1,0 +1,76 @@
+"""A dialog of labelled lines that stays live and scrolls."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.screen import ModalScreen
+
+from accelmon.text.facts import Facts
+from accelmon.text.safe import printable
+from accelmon.ui.draw import prose
+from accelmon.ui.draw.line import Ink, Line
+from accelmon.ui.panes.view import LiveView
+from accelmon.ui.state import State
+
+
+class FactsView(LiveView, can_focus=True):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up,k", "slide(-1)"),
+        Binding("down,j", "slide(1)"),
+        Binding("pageup", "slide(-15)"),
+        Binding("pagedown,space", "slide(15)"),
+        Binding("home", "slide(-1000000)"),
+        Binding("end", "slide(1000000)"),
+    ]
+
+    def __init__(self, state: State, facts: Callable[[], Facts], label_ink: Ink) -> None:
+        super().__init__(state)
+        self._facts = facts
+        self._label_ink = label_ink
+        self._first_line = 0
+        self._shape: tuple[int, bool] | None = None
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        lines = prose.labelled(self._facts(), width, self._label_ink)
+        self._first_line = max(0, min(self._first_line, len(lines) - height))
+        shape = (len(lines), self._first_line + height < len(lines))
+        if shape != self._shape:
+            self._shape = shape
+            self.styles.height = len(lines) + self.gutter.height
+            self.border_subtitle = "↓ more · esc closes" if shape[1] else "esc closes"
+        return lines[self._first_line :]
+
+    def action_slide(self, step: int) -> None:
+        self._first_line += step
+        self.redraw()
+
+    def on_mouse_scroll_down(self, _: events.MouseScrollDown) -> None:
+        self.action_slide(3)
+
+    def on_mouse_scroll_up(self, _: events.MouseScrollUp) -> None:
+        self.action_slide(-3)
+
+
+class Details(ModalScreen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape,enter,question_mark", "dismiss"),
+        Binding("q", "app.quit"),
+    ]
+
+    def __init__(
+        self, state: State, title: str, facts: Callable[[], Facts], label_ink: Ink = "dim"
+    ) -> None:
+        super().__init__()
+        self._view = FactsView(state, facts, label_ink)
+        self._view.border_title = Content(printable(title))
+
+    def compose(self) -> ComposeResult:
+        yield self._view
+
+    def on_click(self, event: events.Click) -> None:
+        if event.widget is self:  # outside the dialog
+            self.dismiss()

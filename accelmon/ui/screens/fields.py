@@ -1,0 +1,98 @@
+"""The input fields that dialogs share."""
+
+import os
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.message import Message
+from textual.widgets import Input
+
+from accelmon.ui.draw.line import Line, join, text
+from accelmon.ui.panes.view import LiveView
+from accelmon.ui.state import State
+
+
+class Choice(LiveView, can_focus=True):
+    """One of a few options, all in sight where they fit."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("left", "step(-1)"),
+        Binding("right,space", "step(1)"),
+    ]
+
+    def __init__(self, state: State, options: Callable[[], Sequence[str]], value: str) -> None:
+        super().__init__(state)
+        self._options = options
+        self.value = value
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        options = self._options()
+        drawn = [
+            (text(f"● {option}", "key") if option == self.value else text(f"○ {option}"))
+            .clickable(f"pick({index})")
+            for index, option in enumerate(options)
+        ]  # fmt: skip
+        chosen = options.index(self.value) if self.value in options else 0
+        first = 0
+        while first < chosen and join(drawn[first : chosen + 1], 2).width > width - 3:
+            first += 1
+        return [text("…" if first else "", "dim") + join(drawn[first:], 2)]
+
+    def action_pick(self, index: int) -> None:
+        options = self._options()
+        self.value = options[index % len(options)]
+        self.redraw()
+
+    def action_step(self, step: int) -> None:
+        options = self._options()
+        self.action_pick(options.index(self.value) + step if self.value in options else 0)
+
+
+class Field(Input):
+    def __init__(self, value: str, placeholder: str = "") -> None:
+        super().__init__(value, placeholder, compact=True, max_length=4096)
+        self.cursor_blink = False  # a blink is a frame, twice a second
+
+
+class PathField(Field):
+    """Tab completes as in a shell, then cycles through the matches. With none, it moves on."""
+
+    @dataclass
+    class Matched(Message):
+        paths: Sequence[str]
+
+    def __init__(
+        self, value: str, placeholder: str, complete: Callable[[str], Awaitable[list[str]]]
+    ) -> None:
+        super().__init__(value, placeholder)
+        self._complete = complete
+        self._cycle: list[str] = []
+
+    async def on_key(self, event: events.Key) -> None:
+        if event.key != "tab":
+            self._cycle = []
+        elif self.value and await self._complete_value():
+            event.stop()
+
+    def on_input_changed(self) -> None:
+        self.run_worker(self._show_matches(), exclusive=True)
+
+    async def _complete_value(self) -> bool:
+        if self.value in self._cycle:
+            completed = self._cycle[(self._cycle.index(self.value) + 1) % len(self._cycle)]
+        else:
+            matches = await self._complete(self.value)
+            if not matches or self.value in matches:
+                return False
+            completed = os.path.commonprefix(matches)  # noqa: RUF071 (letters, not path parts)
+            if completed == self.value:
+                self._cycle, completed = matches, matches[0]
+        self.value = completed
+        self.cursor_position = len(completed)
+        return True
+
+    async def _show_matches(self) -> None:
+        self.post_message(self.Matched(self._cycle or await self._complete(self.value)))

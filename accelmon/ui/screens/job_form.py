@@ -1,0 +1,125 @@
+"""The dialog behind `n`: what the next run will be."""
+
+from dataclasses import replace
+from typing import ClassVar, NamedTuple
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+from textual.screen import ModalScreen
+from textual.widget import Widget
+from textual.widgets import Label
+
+from accelmon.model.errors import UserError
+from accelmon.model.job import HINTS, Job, parse_duration_s
+from accelmon.sources.source import Source
+from accelmon.ui.draw import prose
+from accelmon.ui.draw.line import Line, join, key_hint
+from accelmon.ui.panes.view import LiveView
+from accelmon.ui.screens.fields import Choice, Field, PathField
+from accelmon.ui.state import State
+
+
+class Decision(NamedTuple):
+    job: Job
+    start: bool
+
+
+class FormNotes(LiveView):
+    """Path matches or an error, above the dialog's keys."""
+
+    error = ""
+    matches = ""
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        notes = (
+            prose.wrap(f"✖ {self.error}", width, "bad")
+            if self.error
+            else prose.wrap(self.matches, width, "dim")
+        )
+        keys = [
+            key_hint("enter", "save", "screen.submit(False)"),
+            key_hint("ctrl+s", "save and start", "screen.submit(True)"),
+            key_hint("esc", "cancel", "screen.cancel"),
+        ]
+        return [*(notes + [Line()] * height)[: height - 1], join(keys, 3)]
+
+
+class JobForm(ModalScreen[Decision | None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "cancel"),
+        Binding("enter", "submit(False)", priority=True),
+        Binding("ctrl+s", "submit(True)"),
+        Binding("up", "app.focus_previous"),
+        Binding("down", "app.focus_next"),
+    ]
+
+    def __init__(self, state: State, source: Source, first_field: str) -> None:
+        super().__init__()
+        job = state.job
+        self._state = state
+        self._source = source
+        self._device = Choice(state, self._devices, job.device)
+        self._model = PathField(
+            job.model or "", "built in; or type a path, tab completes", source.model_paths
+        )
+        self._shape = Field(job.shape or "", "the model's own; or e.g. [1,3,224,224]")
+        self._hint = Choice(state, lambda: HINTS[:2], job.hint)
+        self._duration = Field(f"{job.duration_s:.10g}")
+        self._notes = FormNotes(state)
+        self._fields: dict[str, Widget] = {
+            "device": self._device,
+            "model": self._model,
+            "hint": self._hint,
+            "duration": self._duration,
+            "shape": self._shape,
+        }
+        self._first_field = first_field
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog") as dialog:
+            dialog.border_title = "Next benchmark"
+            dialog.border_subtitle = "↑ ↓ field · ← → choice"
+            for name, field in self._fields.items():
+                label = "duration (s)" if name == "duration" else name
+                yield Horizontal(Label(label), field, classes="field")
+            yield self._notes
+
+    def on_mount(self) -> None:
+        self._fields[self._first_field].focus()
+
+    def on_path_field_matched(self, message: PathField.Matched) -> None:
+        start = self._model.value.rstrip("/" if self._model.value in message.paths else "")
+        names = [path[start.rfind("/") + 1 :] for path in message.paths[:50]]
+        typed = bool(self._model.value)
+        self._notes.matches = ("  ".join(names) or "No folder or model matches.") if typed else ""
+        self._notes.redraw()
+
+    def on_input_changed(self) -> None:
+        self._notes.error = ""
+        self._notes.redraw()
+
+    def action_cancel(self) -> None:
+        self.dismiss(None)
+
+    async def action_submit(self, start: bool) -> None:
+        try:
+            job = replace(
+                self._state.job,
+                device=self._device.value,
+                model=self._model.value.strip() or None,
+                hint=next(hint for hint in HINTS if hint == self._hint.value),
+                duration_s=parse_duration_s(self._duration.value),
+                shape=self._shape.value.strip() or None,
+            )
+            job = await self._source.check(job)
+        except UserError as error:
+            self._notes.error = str(error)
+            self._notes.redraw()
+        else:
+            self.dismiss(Decision(job, start))
+
+    def _devices(self) -> list[str]:
+        offered = [device.name for device in self._state.snapshot.openvino_devices]
+        automatic = ["AUTO"] if offered else []
+        return list(dict.fromkeys([*offered, *automatic, self._state.job.device]))

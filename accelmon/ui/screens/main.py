@@ -1,0 +1,223 @@
+"""The main screen: it places the panes and turns keys into requests to the source."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.screen import Screen
+from textual.timer import Timer
+
+from accelmon.model.errors import UserError
+from accelmon.model.job import Job
+from accelmon.model.run import Run
+from accelmon.sources.source import Source
+from accelmon.text import facts
+from accelmon.ui import layout
+from accelmon.ui.panes.actions import ActionsPane
+from accelmon.ui.panes.edges import KeyLine, TopLine
+from accelmon.ui.panes.events import EventsPane
+from accelmon.ui.panes.gpus import GpuPane
+from accelmon.ui.panes.myriad import MyriadPane
+from accelmon.ui.panes.opencl import OpenClPane
+from accelmon.ui.panes.pane import Pane
+from accelmon.ui.panes.runs import RunsPane
+from accelmon.ui.panes.view import LiveView
+from accelmon.ui.screens.details import Details
+from accelmon.ui.screens.help import HELP
+from accelmon.ui.screens.job_form import Decision, JobForm
+from accelmon.ui.state import State
+from accelmon.ui.timeline import Event
+
+_NOTICE_S = 5
+
+
+class MainScreen(Screen[None]):
+    AUTO_FOCUS = "RunsPane"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("b", "start"),
+        Binding("n", "change"),
+        Binding("s", "stop"),
+        Binding("r", "rerun"),
+        Binding("f", "findings"),
+        Binding("f5,ctrl+r", "rescan"),
+        Binding("question_mark", "help"),
+        Binding("q", "app.quit"),
+        Binding("tab,right", "next_pane(1)"),
+        Binding("shift+tab,left", "next_pane(-1)"),
+        Binding("escape", "unzoom"),
+        *(Binding(str(number), f"zoom({number})") for number in range(1, 7)),
+    ]
+
+    def __init__(self, state: State, source: Source) -> None:
+        super().__init__()
+        self._state = state
+        self._source = source
+        self._opencl, self._myriad = OpenClPane(state), MyriadPane(state)
+        self._rows: list[list[Pane]] = [
+            [GpuPane(state)],
+            [self._opencl, self._myriad],
+            [RunsPane(state)],
+            [ActionsPane(state), EventsPane(state)],
+        ]
+        self._panes = [pane for row in self._rows for pane in row]
+        self._boxes = [Horizontal(*row) for row in self._rows]
+        self._zoomed: Pane | None = None
+        self._arrangement: object = None
+        self._one_at_a_time = asyncio.Lock()  # so that `s` right after `b` stops that run
+        self._notice_timer: Timer | None = None
+
+    def compose(self) -> ComposeResult:
+        for number, pane in enumerate(self._panes, 1):
+            pane.border_title = f"{number} {pane.TITLE}"
+        yield TopLine(self._state)
+        yield from self._boxes
+        yield KeyLine(self._state)
+
+    async def update(self) -> None:
+        """Bring the screen, and any dialog over it, up to date with the state."""
+        if run := self._state.selected_run:
+            samples = await self._source.samples(run.id)
+            if run is self._state.selected_run:
+                self._state.samples = {run.id: samples}
+        self._redraw()
+
+    def _redraw(self) -> None:
+        self._arrange()
+        for screen in self.app.screen_stack:
+            for view in screen.query(LiveView):
+                view.redraw()
+
+    def _arrange(self) -> None:
+        height = self.size.height - 2
+        heights = layout.share_height(
+            height,
+            gpus=len(self._state.snapshot.gpus),
+            device_lines=max(2, len(self._opencl.items()), len(self._myriad.items())),
+        )
+        if self._arrangement == (heights, self._zoomed):
+            return
+        self._arrangement = (heights, self._zoomed)
+        for box, row, row_height in zip(self._boxes, self._rows, heights, strict=True):
+            box.display = self._zoomed in (None, *row)
+            box.styles.height = "1fr" if self._zoomed else row_height
+            for pane in row:
+                pane.display = self._zoomed in (None, pane)
+
+    def on_resize(self) -> None:
+        self._arrange()
+
+    def action_zoom(self, number: int) -> None:
+        pane = self._panes[number - 1]
+        self._zoomed = None if pane is self._zoomed else pane
+        self._arrange()
+        self.set_focus(pane)
+
+    def action_zoom_focused(self) -> None:
+        self.action_zoom(self._focused_index() + 1)
+
+    def action_unzoom(self) -> None:
+        self._zoomed = None
+        self._arrange()
+
+    def action_next_pane(self, step: int) -> None:
+        index = (self._focused_index() + step) % len(self._panes)
+        if self._zoomed:
+            self.action_zoom(index + 1)
+        else:
+            self.set_focus(self._panes[index])
+
+    def _focused_index(self) -> int:
+        return next((i for i, pane in enumerate(self._panes) if pane is self.focused), 0)
+
+    def action_details(self) -> None:
+        self.app.simulate_key("enter")
+
+    def action_help(self) -> None:
+        self.app.push_screen(Details(self._state, "Keys", lambda: HELP, "key"))
+
+    def action_findings(self) -> None:
+        def findings() -> facts.Facts:
+            return facts.of_findings(self._state.problems)[1:] or [("", "Nothing is wrong.")]
+
+        self.app.push_screen(Details(self._state, "Findings", findings))
+
+    def action_rescan(self) -> None:
+        self._source.rescan()
+        self._state.timeline.add(
+            Event(self._state.snapshot.time, "info", "asked the drivers again")
+        )
+        self._redraw()
+
+    def action_change(self, field: str = "device") -> None:
+        def decided(decision: Decision | None) -> None:
+            if decision:
+                self._state.job = decision.job
+                self._redraw()
+                if decision.start:
+                    self.action_start()
+
+        self.app.push_screen(JobForm(self._state, self._source, field), decided)
+
+    def action_start(self) -> None:
+        job = self._state.job
+        self._request(lambda: self._start(job))
+
+    def action_rerun(self) -> None:
+        self._request(lambda: self._start(self._selected_run().job))
+
+    def action_stop(self) -> None:
+        self._request(self._stop)
+
+    def on_runs_pane_picked(self) -> None:
+        self._redraw()
+        self.run_worker(self.update())
+
+    def on_runs_pane_opened(self, message: RunsPane.Opened) -> None:
+        self._request(lambda: self._open(message.run))
+
+    async def _open(self, run: Run) -> None:
+        lines = await self._source.output(run.id)
+        output = [facts.GAP, *facts.listed("Output", lines)] if lines else []
+
+        def details() -> facts.Facts:
+            return facts.of_run(self._state.run(run.id) or run) + output
+
+        self.app.push_screen(Details(self._state, f"Run {run.id}", details))
+
+    async def _start(self, job: Job) -> None:
+        self._state.adopt(await self._source.start(job))
+
+    async def _stop(self) -> None:
+        run = self._selected_run()
+        if not run.active:
+            raise UserError(f"run {run.id} has already ended")
+        await self._source.stop(run.id)
+
+    def _selected_run(self) -> Run:
+        if run := self._state.selected_run:
+            return run
+        raise UserError("there is no run yet; b starts one")
+
+    def _request(self, work: Callable[[], Awaitable[None]]) -> None:
+        """Do `work` in the background, and put a refusal where the keys usually are."""
+
+        async def attempt() -> None:
+            async with self._one_at_a_time:
+                try:
+                    await work()
+                    self._show_notice(None)
+                except UserError as error:
+                    self._show_notice(str(error))
+
+        self.run_worker(attempt())
+
+    def _show_notice(self, notice: str | None) -> None:
+        self._state.notice = notice
+        self._redraw()
+        if self._notice_timer:
+            self._notice_timer.stop()
+        if notice:
+            self._notice_timer = self.set_timer(_NOTICE_S, lambda: self._show_notice(None))

@@ -1,0 +1,52 @@
+"""Everything that the panes draw from."""
+
+import time
+from dataclasses import replace
+
+from accelmon.model.finding import Finding, worst_first
+from accelmon.model.job import Job
+from accelmon.model.run import Run, Sample
+from accelmon.model.snapshot import Snapshot
+from accelmon.ui.history import LoadHistory
+from accelmon.ui.timeline import Timeline
+
+_FAILURE_IS_NEWS_S = 600
+
+
+class State:
+    def __init__(self, interval_s: float) -> None:
+        self.snapshot = Snapshot(host="", time=time.time())
+        self.history = LoadHistory(interval_s)
+        self.timeline = Timeline()
+        self.job = Job()
+        self.picked_run_id: str | None = None
+        self.samples: dict[str, tuple[Sample, ...]] = {}  # of the selected run, once fetched
+        self.notice: str | None = None
+
+    def take(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.history.record(snapshot.gpus, time.monotonic())
+        self.timeline.observe(snapshot)
+
+    def adopt(self, run: Run) -> None:
+        """Select a run that has just been started, ahead of the snapshot that will list it."""
+        self.picked_run_id = run.id
+        if self.run(run.id) is None:
+            self.snapshot = replace(self.snapshot, runs=(run, *self.snapshot.runs))
+
+    def run(self, run_id: str | None) -> Run | None:
+        return next((run for run in self.snapshot.runs if run.id == run_id), None)
+
+    @property
+    def selected_run(self) -> Run | None:
+        return self.run(self.picked_run_id) or next(iter(self.snapshot.runs), None)
+
+    @property
+    def problems(self) -> tuple[Finding, ...]:
+        """What is wrong now: with the machine, an active run, or the run that has just ended."""
+        findings = list(self.snapshot.findings)
+        for position, run in enumerate(self.snapshot.runs):
+            just_ended = position == 0 and self.snapshot.time - run.update_time < _FAILURE_IS_NEWS_S
+            if run.active or just_ended:
+                findings += [replace(f, title=f"Run {run.id}: {f.title}") for f in run.findings]
+        return worst_first(finding for finding in findings if finding.severity != "info")

@@ -1,0 +1,81 @@
+"""Events, found by comparing each snapshot with the last. So any source has them."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from accelmon.model.device import Device
+from accelmon.model.run import Run
+from accelmon.model.snapshot import Snapshot
+from accelmon.text import summaries, units
+
+_MOST_EVENTS = 500
+_RUN_LEVELS = {"finished": "good", "failed": "error", "killed": "error", "lost": "warning"}
+
+
+@dataclass(frozen=True)
+class Event:
+    time: float
+    level: str  # a severity, or "good"
+    text: str
+
+
+class Timeline:
+    def __init__(self) -> None:
+        self.events: deque[Event] = deque(maxlen=_MOST_EVENTS)  # newest first
+        self._last = Snapshot(host="", time=0)
+        self._told: set[tuple[str, Event]] = set()
+
+    def add(self, event: Event) -> None:
+        later = sum(1 for known in self.events if known.time > event.time)
+        if len(self.events) == _MOST_EVENTS:
+            self.events.pop()
+        self.events.insert(min(later, len(self.events)), event)
+
+    def observe(self, snapshot: Snapshot) -> None:
+        told = {(run.id, event) for run in snapshot.runs for event in _history(run)}
+        news = [event for _, event in told - self._told]
+        news += _device_changes(self._last, snapshot)
+        news += _finding_changes(self._last, snapshot)
+        for event in sorted(news, key=lambda event: event.time):
+            self.add(event)
+        self._last, self._told = snapshot, told
+
+
+def _history(run: Run) -> Iterator[Event]:
+    """From the run's own times, so it includes what happened while no dashboard was open."""
+    yield Event(run.start_time, "info", f"run {run.id} started: {run.name} on {run.device}")
+    if not run.active:
+        level = _RUN_LEVELS.get(run.state, "info")
+        end_time = run.end_time or run.update_time
+        yield Event(end_time, level, f"run {run.id} {summaries.run_outcome(run)}")
+
+
+def _device_changes(before: Snapshot, now: Snapshot) -> Iterator[Event]:
+    earlier = {device.id: device for device in before.devices}
+    for device in now.devices:
+        old = earlier.get(device.id)
+        changed = old is None or old.state != device.state
+        if changed and not now.findings_about(device.id):  # else the finding tells it
+            yield Event(now.time, "good" if old else "info", _device_news(device, old))
+
+
+def _device_news(device: Device, old: Device | None) -> str:
+    label = summaries.device_label(device)
+    if device.kind != "myriad":
+        return f"{label} answers again" if old else f"{label} found: {device.name or device.id}"
+    if old and old.state != "missing":
+        return f"{label} is {device.state}"
+    speed = units.link_speed(device.usb.speed_mbps if device.usb else None)
+    return f"{label} {'is back' if old else 'found'}: {device.state}, {speed}"
+
+
+def _finding_changes(before: Snapshot, now: Snapshot) -> Iterator[Event]:
+    old, new = ({(f.id, f.subject): f for f in snapshot.findings} for snapshot in (before, now))
+    devices = {device.id for device in (*before.devices, *now.devices)}
+    for key, finding in new.items():
+        if key not in old:
+            yield Event(now.time, finding.severity, finding.title)
+    for key, finding in old.items():
+        if key not in new and finding.subject not in devices:
+            yield Event(now.time, "good", f"no longer: {finding.title}")

@@ -1,0 +1,40 @@
+"""SqueezeNet 1.1's topology with seeded weights: the same work as the real one, but no skill."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ov_runtime import ops, ov
+
+INPUT_SHAPE = (1, 3, 227, 227)
+CLASSES = 1000
+# Each stage pools, then runs fire modules that squeeze to this many channels.
+STAGES = ((16, 16), (32, 32), (48, 48, 64, 64))
+
+
+def build() -> Any:
+    random = np.random.RandomState(0)  # the one generator whose stream NumPy never changes
+
+    def convolve(node: Any, channels: int, size: int, stride: int = 1, pad: int = 0) -> Any:
+        shape = (channels, node.shape[1], size, size)
+        # This scale keeps activations clear of overflow and denormals, which would skew timing.
+        weights = random.normal(0, np.sqrt(2 / np.prod(shape[1:])), shape).astype(np.float32)
+        bias = random.normal(0, 0.01, (1, channels, 1, 1)).astype(np.float32)
+        node = ops.convolution(node, weights, [stride] * 2, [pad] * 2, [pad] * 2, [1, 1])
+        return ops.relu(ops.add(node, bias))
+
+    def fire(node: Any, squeezed: int) -> Any:
+        node = convolve(node, squeezed, 1)
+        wide = 4 * squeezed
+        return ops.concat([convolve(node, wide, 1), convolve(node, wide, 3, pad=1)], axis=1)
+
+    image = ops.parameter(INPUT_SHAPE, np.float32, name="data")
+    node = convolve(image, 64, 3, stride=2)
+    for stage in STAGES:
+        node = ops.max_pool(node, [2, 2], [1, 1], [0, 0], [0, 0], [3, 3], "ceil").output(0)
+        for squeezed in stage:
+            node = fire(node, squeezed)
+    scores = ops.reduce_mean(convolve(node, CLASSES, 1), np.array([2, 3]))
+    return ov.Model([ops.softmax(scores, 1)], [image], "squeezenet1.1-synthetic")

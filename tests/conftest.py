@@ -1,0 +1,48 @@
+import ctypes.util
+import os
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from tests.rigs import models
+from tests.rigs.drivers import POCL_ICD
+from tests.rigs.machine import Machine
+
+os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+_PRESENT = {
+    "gcc": lambda: shutil.which("gcc"),
+    "git": lambda: shutil.which("git"),
+    "strace": lambda: shutil.which("strace"),
+    "umockdev": lambda: shutil.which("umockdev-wrapper"),
+    "libusb": lambda: ctypes.util.find_library("usb-1.0"),
+    "pocl": POCL_ICD.exists,
+}
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", f"needs(*packages): of {', '.join(_PRESENT)}")
+
+
+def pytest_runtest_setup(item):
+    for marker in item.iter_markers("needs"):
+        for package in marker.args:
+            if not _PRESENT[package]():
+                give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+                give_up(f"{package} is not installed; `make test` installs it")
+
+
+@pytest.fixture
+def machine(tmp_path):
+    machine = Machine(tmp_path)
+    yield machine
+    machine.close()
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """Quick to load and quick to run."""
+    return models.write_onnx(tmp_path_factory.mktemp("models") / "tiny.onnx")

@@ -1,0 +1,1 @@
+"""Stand-ins for hardware, at the outermost edge, and a terminal to run the real program in."""

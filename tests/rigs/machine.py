@@ -1,0 +1,99 @@
+"""A machine of one's own: a home, an environment, and whatever hardware a test plugs in."""
+
+import contextlib
+import functools
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+
+from tests.rigs.drivers import Icds, Nvidia
+from tests.rigs.terminal import Terminal
+from tests.rigs.usb import UsbBus
+from tests.rigs.waiting import PATIENCE_S, until
+
+ACCELMON = str(Path(sys.executable).with_name("accelmon"))
+
+
+class Machine:
+    def __init__(self, folder):
+        self.folder = folder
+        self.home = folder / "home"
+        self.home.mkdir()
+        (folder / "tmp").mkdir()
+        self.command = [ACCELMON]
+        self.environment = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(self.home),
+            "TMPDIR": str(folder / "tmp"),
+            "LANG": "C.UTF-8",
+            "TERM": "xterm-256color",
+            "OPENVINO_TELEMETRY_OPTOUT": "1",
+        }
+        self.icds = Icds(folder / "vendors", self.environment)
+        self.state = self.home / ".local/state/accelmon"
+        self._terminals = []
+
+    @functools.cached_property
+    def nvidia(self):
+        return Nvidia(self.folder / "nvml", self.environment)
+
+    @functools.cached_property
+    def usb(self):
+        return UsbBus(self.folder / "umockdev", self.environment)
+
+    def run(self, *arguments, **options):
+        result = subprocess.run(
+            [*self.command, *map(str, arguments)],
+            env=self.environment,
+            cwd=self.home,
+            capture_output=True,
+            text=True,
+            timeout=2 * PATIENCE_S,
+            **{"stdin": subprocess.DEVNULL} | options,
+        )
+        assert "Traceback" not in result.stderr, result.stderr
+        return result
+
+    def json(self, command, *arguments, code=0):
+        result = self.run(command, "--json", *arguments)
+        assert result.returncode == code, result.stderr + result.stdout
+        return json.loads(result.stdout)
+
+    def terminal(self, *arguments, **options):
+        command = [*self.command, *map(str, arguments)]
+        self._terminals.append(Terminal(command, self.environment, cwd=self.home, **options))
+        return self._terminals[-1]
+
+    def status(self, run_id):
+        """A run's status straight from its folder: far quicker to poll than `show`."""
+        with contextlib.suppress(FileNotFoundError):
+            return json.loads((self.state / "runs" / str(run_id) / "status.json").read_text())
+        return {}
+
+    def wait_for_run(self, run_id, condition):
+        def met():
+            status = self.status(run_id)
+            return status if status and condition(status) else None
+
+        return until(met, lambda: json.dumps(self.status(run_id), indent=1))
+
+    def processes(self, marker=""):
+        """Those that this machine started, found by their home, with `marker` in their command."""
+        found = []
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error):
+                ours = process.environ().get("HOME") == str(self.home)
+                if ours and marker in " ".join(process.cmdline()):
+                    found.append(process)
+        return [process for process in found if process.pid != os.getpid()]
+
+    def close(self):
+        for terminal in self._terminals:
+            terminal.close()
+        for process in self.processes():
+            with contextlib.suppress(psutil.Error):
+                process.kill()

@@ -1,0 +1,44 @@
+"""The real app, with its real source and styles, under Textual's Pilot."""
+
+import asyncio
+import contextlib
+import os
+import re
+import time
+from unittest import mock
+
+from accelmon.sources.local import LocalSource
+from accelmon.ui.app import Dashboard
+from tests.rigs.waiting import PATIENCE_S
+
+
+class Cockpit:
+    def __init__(self, pilot):
+        self.pilot = pilot
+        self.app = pilot.app
+        self.press = pilot.press
+
+    def text(self):
+        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    async def wait_for(self, pattern, present=True):
+        deadline_s = time.monotonic() + PATIENCE_S
+        while bool(match := re.search(pattern, self.text())) != present:
+            assert time.monotonic() < deadline_s, f"{pattern} ({present=})\n{self.text()}"
+            await asyncio.sleep(0.03)
+        return match
+
+    async def click(self, words, times=1):
+        lines = (await self.wait_for(re.escape(words))).string.splitlines()
+        y = next(y for y, line in enumerate(lines) if words in line)
+        await self.pilot.click(offset=(lines[y].index(words), y), times=times)
+
+
+@contextlib.asynccontextmanager
+async def dashboard(machine, size=(80, 24)):
+    with (
+        mock.patch.dict(os.environ, machine.environment, clear=True),
+        contextlib.chdir(machine.home),
+    ):
+        async with Dashboard(LocalSource(0.25)).run_test(size=size) as pilot:
+            yield Cockpit(pilot)

@@ -1,0 +1,102 @@
+"""A real pty with a terminal emulator on its far end."""
+
+import contextlib
+import fcntl
+import os
+import pty
+import re
+import select
+import struct
+import subprocess
+import termios
+
+import pyte
+
+from tests.rigs.waiting import until
+
+KEYS = {
+    "enter": "\r",
+    "tab": "\t",
+    "esc": "\x1b",
+    "up": "\x1b[A",
+    "down": "\x1b[B",
+    "right": "\x1b[C",
+    "left": "\x1b[D",
+    "f5": "\x1b[15~",
+    "ctrl+c": "\x03",
+    "ctrl+s": "\x13",
+    "ctrl+u": "\x15",
+}
+_KEYBOARD_PROTOCOL = re.compile(rb"\x1b\[[<>]\d*u")  # pyte would print these
+
+
+class Terminal:
+    def __init__(self, command, environment, size=(80, 24), cwd=None, controlling=True):
+        self.raw = b""
+        self.screen = pyte.Screen(*size)
+        self._stream = pyte.ByteStream(self.screen)
+        self._master, self._slave = pty.openpty()
+        self.resize(*size)
+        self.settings_before = self.settings()
+        self.process = subprocess.Popen(
+            ["setsid", *(["--ctty"] if controlling else []), *command],
+            stdin=self._slave,
+            stdout=self._slave,
+            stderr=self._slave,
+            env=environment,
+            cwd=cwd,
+        )
+
+    def settings(self):
+        return termios.tcgetattr(self._slave)
+
+    def resize(self, columns, rows):
+        self.screen.resize(rows, columns)
+        fcntl.ioctl(self._master, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
+
+    def press(self, *keys):
+        for key in keys:
+            os.write(self._master, KEYS.get(key, key).encode())
+
+    def click(self, words):
+        lines = self.wait_for(re.escape(words)).string.splitlines()
+        y = next(y for y, line in enumerate(lines) if words in line)
+        position = f"{lines[y].index(words) + 1};{y + 1}"
+        self.press(f"\x1b[<0;{position}M", f"\x1b[<0;{position}m")
+
+    def pump(self):
+        while select.select([self._master], [], [], 0)[0]:
+            data = os.read(self._master, 2**16)
+            self.raw += data
+            self._stream.feed(_KEYBOARD_PROTOCOL.sub(b"", data))
+
+    def text(self):
+        self.pump()
+        rows = (self.screen.buffer[y] for y in range(self.screen.lines))
+        return "\n".join("".join(row[x].data for x in range(self.screen.columns)) for row in rows)
+
+    def wait_for(self, pattern):
+        return until(lambda: re.search(pattern, self.text()), lambda: f"{pattern}\n{self.text()}")
+
+    def wait_until_gone(self, pattern):
+        until(lambda: not re.search(pattern, self.text()), lambda: f"{pattern}\n{self.text()}")
+
+    def wait_for_exit(self):
+        until(lambda: self.pump() or self.process.poll() is not None, self.text)
+        self.pump()
+        return self.process.returncode
+
+    def stop_reading(self):
+        """From now on every write to the terminal blocks, as on a dead SSH link."""
+        termios.tcflow(self._slave, termios.TCOOFF)
+
+    def hang_up(self):
+        os.close(self._master)
+        self._master = None
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+        for descriptor in (self._master, self._slave):
+            with contextlib.suppress(TypeError):
+                os.close(descriptor)

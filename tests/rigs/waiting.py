@@ -1,0 +1,14 @@
+"""Waiting for conditions. The limit is only there to end a failing test."""
+
+import time
+
+PATIENCE_S = 40
+
+
+def until(condition, describe=lambda: ""):
+    """The first true value of `condition()`."""
+    deadline_s = time.monotonic() + PATIENCE_S
+    while not (value := condition()):
+        assert time.monotonic() < deadline_s, f"still waiting after {PATIENCE_S} s\n{describe()}"
+        time.sleep(0.02)
+    return value
