@@ -17,7 +17,8 @@ def share_height(height: int, *, gpus: int, device_lines: int) -> Heights:
     """A line for each device comes first, then the run's graph, then room to breathe."""
     rows = Heights(gpus=1, devices=1, runs=2, controls=2)._asdict()
     wishes = (
-        {"gpus": gpus, "devices": min(device_lines, 4)},
+        {"gpus": gpus, "devices": min(device_lines, 2)},
+        {"devices": min(device_lines, 6)},
         {"runs": 5},
         {"controls": 3, "devices": device_lines},
         {"runs": 12},

@@ -43,6 +43,8 @@ def with_axes(
     """A chart with both scales. `values_for(n)` gives n values spread evenly over `span_s`."""
     width, height = size
     rows = height - 1
+    unused = rows % 2 if rows > 6 else 0  # an even count gives the scale a middle
+    rows -= unused
     # A label names the value at the top edge of its row.
     parts = next((n for n in (4, 2) if rows >= 2 * n and rows % n == 0), 1)
     labels = {rows * step // parts: _short(top * (1 - step / parts)) for step in range(parts)}
@@ -56,7 +58,8 @@ def with_axes(
         text(f"{labels.get(row, ''):>{margin}} {'┤' if row in labels else '│'}", "dim") + dots
         for row, dots in enumerate(plot)
     ]
-    return [*lines, text(f"{'0':>{margin}} └{_time_axis(*span_s, plot_width)}", "dim")]
+    axis = text(f"{'0':>{margin}} └{_time_axis(*span_s, plot_width)}", "dim")
+    return [*[Line()] * unused, *lines, axis]
 
 
 def round_up(value: float) -> float:

@@ -23,7 +23,7 @@ class EventsPane(ListPane[Event]):
         return "Event", lambda: [("Time", units.date_and_clock(item.time)), ("What", item.text)]
 
     def draw_items(self, items: Sequence[Event], width: int, height: int) -> list[Line]:
-        return self.scrolled(lambda event: [self._row(event).fit(width - 2)], room=height)
+        return self.scrolled(lambda event: [self._row(event)], room=height)
 
     def _row(self, event: Event) -> Line:
         when = units.when(event.time, self.state.snapshot.time)

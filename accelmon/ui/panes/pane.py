@@ -103,14 +103,16 @@ class ListPane(Pane, Generic[Item]):
         first = min(self._first_shown, cursor, max(0, len(items) - room))
         self._first_shown = first = max(first, cursor - room + 1)
         shown = range(first, min(first + room, len(items)))
-        position = f"{first + 1}–{shown.stop} of {len(items)}" if len(items) > room else ""
+        positions = f"{first + 1}–{shown.stop}" if len(shown) > 1 else shown.stop
+        position = f"{positions} of {len(items)}" if len(items) > room else ""
         self.caption(" · ".join(filter(None, (remark, position))))
         lines: list[Line] = []
+        width = self.size.width - 2
         for index in shown:
             pointed = index == cursor and (self.has_focus or always_mark)
             for offset, line in enumerate(draw_item(items[index])):
                 self._item_at_y[top + len(lines)] = index
-                lines.append(text("▸" if pointed and offset == 0 else " ", "key") + line)
+                lines.append(text("▸" if pointed and offset == 0 else " ", "key") + line.fit(width))
         return lines
 
     def clicked(self, y: int, *, twice: bool) -> None:
