@@ -1,7 +1,9 @@
 PYTHON ?= python3
+OLD_PYTHON ?= python3.9
+CYCLES ?= 200
 BIN := .venv/bin
 
-.PHONY: run test lint screenshots benchmarks system-packages clean
+.PHONY: run test lint screenshots benchmarks myriad-qemu system-packages clean
 
 run: .venv/installed  ## Open the dashboard. Pass flags as ARGS="--interval 2".
 	@$(BIN)/accelmon $(ARGS)
@@ -21,8 +23,13 @@ screenshots: system-packages .venv/installed-dev
 	$(BIN)/python -m scripts.screenshots
 
 benchmarks: system-packages .venv/installed-dev
-	$(BIN)/python -m benchmarks.throughput
-	$(BIN)/python -m benchmarks.reaction
+	@scripts/system-packages.sh libfaketime
+	for name in throughput reaction stalls history boot_cycles; do \
+		$(BIN)/python -m benchmarks.$$name || exit 1; done
+
+myriad-qemu: .venv/installed-dev  ## Needs OLD_PYTHON, which is Python 3.9 or older.
+	@scripts/system-packages.sh qemu-system-x86 cpio
+	benchmarks/qemu/run.sh "$(OLD_PYTHON)" $(CYCLES)
 
 system-packages:
 	@scripts/system-packages.sh gcc libc6-dev git libusb-1.0-0 pocl-opencl-icd strace umockdev

@@ -61,7 +61,7 @@ def without_accelerators() -> None:
         terminal.wait_for("18/30 s")
         save(terminal, "cpu-only-80x24")
         terminal.press("n")
-        terminal.wait_for("Next benchmark")
+        terminal.wait_for("Next run")
         save(terminal, "change-80x24")
 
 

@@ -41,7 +41,7 @@ def test_wrapping_loses_nothing_but_spaces(content, width):
 
 def test_unknown_never_looks_like_zero():
     assert (str(meters.bar(None, 4)), str(meters.bar(0, 4))) == ("    ", "····")
-    assert str(meters.sparkline([1, None, 0], 4)) == " █ ▁"
+    assert str(meters.sparkline([1, None, 0], 4)) == " ▇ ▁"
     assert [str(row) for row in chart.area([None, None, 0, 0, 4, 8], 8, 3, 2, meters.FLOW)] == [
         "  ⢸",
         " ⣀⣿",
@@ -84,7 +84,7 @@ def test_history_has_one_slot_for_each_interval_and_gaps_where_nothing_was_read(
     assert history.percents("a") == [2, None, None, 3, None]
 
 
-@given(st.integers(14, 200), st.integers(0, 64), st.integers(1, 30))
+@given(st.integers(13, 200), st.integers(0, 64), st.integers(1, 30))
 def test_the_rows_of_panes_fill_the_window_exactly(height, gpus, device_lines):
     heights = layout.share_height(height, gpus=gpus, device_lines=device_lines)
 

@@ -30,8 +30,8 @@ def test_readings_arrive_in_base_units(machine):
     )
     assert [first[name] for name in READINGS] == [65, 9184 * MIB, 10240 * MIB, 61, 142.33]
     assert first["processes"] == [
-        {"pid": 5, "util_percent": None, "memory_bytes": MIB},
-        {"pid": 77, "util_percent": None, "memory_bytes": 100 * MIB},
+        {"pid": 5, "name": None, "util_percent": None, "memory_bytes": MIB},
+        {"pid": 77, "name": None, "util_percent": None, "memory_bytes": 100 * MIB},
     ]
     assert "65%  9.0/10.0 GiB  61°C  142/320 W" in machine.run("snapshot").stdout
 

@@ -31,8 +31,8 @@ def test_sticks_are_listed_by_port_with_model_state_and_speed(machine):
 
 def test_libusb_sees_a_stick_that_came_after_its_first_look(machine):
     script = (
-        "import json, sys; from accelmon.probes.children.read_usb import _from_libusb\n"
-        "for _ in sys.stdin: print(json.dumps(_from_libusb()), flush=True)"
+        "import json, sys; from accelmon.probes.children.read_usb import from_libusb\n"
+        "for _ in sys.stdin: print(json.dumps(from_libusb()), flush=True)"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
     bus = machine.usb
@@ -46,8 +46,8 @@ def test_libusb_sees_a_stick_that_came_after_its_first_look(machine):
 
         assert look() == {}
         bus.plug("booted", port=2, bus=5)
-        link = {"product_id": "f63b", "speed_mbps": 5000, "node": "/dev/bus/usb/005/002"}
-        assert look() == {"5-2": link}
+        link = {"path": "5-2", "product_id": "f63b", "speed_mbps": 5000}
+        assert look() == {"/dev/bus/usb/005/002": link}
 
 
 def test_the_pane_follows_plug_boot_and_unplug(machine):

@@ -30,8 +30,9 @@ async def test_the_form_sets_what_b_starts_and_r_repeats_the_selected_run(machin
 
     second, first = (run["job"] for run in machine.json("runs")["runs"])
     assert first == second
-    assert (first["device"], first["hint"], first["duration_s"]) == ("AUTO", "latency", 0.5)
-    assert first["model"] == str(machine.home / "models/net-b.onnx")
+    benchmark = first["benchmark"]
+    assert (first["device"], benchmark["hint"], benchmark["duration_s"]) == ("AUTO", "latency", 0.5)
+    assert benchmark["model"] == str(machine.home / "models/net-b.onnx")
 
 
 async def test_the_form_refuses_bad_values_and_keeps_what_was_typed(machine):
@@ -43,13 +44,13 @@ async def test_the_form_refuses_bad_values_and_keeps_what_was_typed(machine):
         await screen.wait_for(r"duration \(s\) +soon")
 
         await screen.press("escape")
-        await screen.wait_for("Next benchmark", present=False)
+        await screen.wait_for("Next run", present=False)
         await screen.wait_for("CPU · throughput · 30 s")
 
 
 async def test_s_stops_the_newest_run_until_another_is_picked(machine, tiny_model):
     for device in ("CPU", "AUTO", "AUTO:CPU"):
-        machine.json("bench", "-m", tiny_model, "-d", device, "-t", 600, "--detach")
+        machine.json("bench", "-m", tiny_model, "-d", device, "-t", 600, "--detach", "--share")
     async with dashboard(machine) as screen:
         await screen.wait_for("▸3")
         await screen.press("s")
@@ -107,7 +108,7 @@ async def test_eight_gpus_fit_the_small_screen_and_details_stay_live(machine):
         for index in range(8):
             row = rf"{index} H100 .*■.* 1{index}% .*[▁▂] +9.0/10.0 GiB +61°C +142/320 W"
             await screen.wait_for(row)
-        assert re.search("(?s)2 OpenCL.*4 Runs.*b start.*q quit", screen.text())
+        assert re.search("(?s)2 OpenCL.*4 Runs.*5 Actions.*q quit.*b start", screen.text())
 
         await screen.press("left", "left", "left", "down", "enter")
         await screen.wait_for("(?s)GPU 1: NVIDIA H100 80GB HBM3 #1.*0000:02:00.0.*Load +11%")

@@ -146,7 +146,7 @@ def test_the_terminals_own_background_is_kept(machine):
     terminal = machine.terminal()
     terminal.wait_for("no problems")
     terminal.press("n")
-    terminal.wait_for("Next benchmark")
+    terminal.wait_for("Next run")
 
     cells = [cell for row in terminal.screen.buffer.values() for cell in row.values()]
     assert {cell.bg for cell in cells} == {"default"}
@@ -159,3 +159,13 @@ def test_without_a_terminal_it_prints_one_snapshot_that_says_why_each_part_is_em
     assert re.search(r"CPU \d+%  RAM [\d.]+/[\d.]+ GiB", result.stdout)
     assert "OpenCL\n  No OpenCL driver" in result.stdout
     assert "OpenVINO devices\n  CPU" in result.stdout
+
+
+def test_keys_that_arrive_in_one_burst_act_in_order(machine, tiny_model):
+    terminal = machine.terminal()
+    terminal.wait_for("no problems")
+
+    down = "\x1b[B"
+    terminal.press(f"n{down}{tiny_model}{down}{down}0.3\rb")
+
+    terminal.wait_for("tiny.onnx +CPU .* finished .* 0.3/0.3 s")

@@ -2,15 +2,15 @@
 
 from argparse import ArgumentParser, Namespace
 
-from accelmon.cli import values
-from accelmon.model.job import HINTS, MAX_DURATION_S, MIN_DURATION_S, Job
+from accelmon.cli import supervision, values
+from accelmon.model.job import HINTS, MAX_DURATION_S, MIN_DURATION_S, Benchmark, Job
 
 _SHORT_HINTS = {"tput": "throughput", "ctput": "cumulative_throughput"}
 _MOST_BATCH = 65536
 
 
 def configure(parser: ArgumentParser) -> None:
-    default = Job()
+    default = Benchmark()
     parser.add_argument(
         "-m",
         "--path_to_model",
@@ -21,7 +21,7 @@ def configure(parser: ArgumentParser) -> None:
         "-d",
         "--target_device",
         dest="device",
-        default=default.device,
+        default="CPU",
         help="an OpenVINO device, such as GPU or AUTO:GPU,CPU (default %(default)s)",
     )
     parser.add_argument(
@@ -46,18 +46,15 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("-shape", help="input shapes: [1,3,224,224] or a[1,128],b[1,128]")
     parser.add_argument("--engine", choices=("openvino",), default="openvino")
-    parser.add_argument("--detach", action="store_true", help="print the run and return at once")
+    supervision.configure(parser)
 
 
 def execute(arguments: Namespace) -> int:
-    from accelmon.cli.follow import start_and_follow
-
-    job = Job(
-        device=arguments.device,
+    benchmark = Benchmark(
         model=arguments.model,
         hint=arguments.hint,
         duration_s=arguments.time,
         batch=arguments.batch,
         shape=arguments.shape,
     )
-    return start_and_follow(job, detach=arguments.detach, as_json=arguments.json)
+    return supervision.execute(arguments, Job(device=arguments.device, benchmark=benchmark))

@@ -15,6 +15,7 @@ def configure(parser: ArgumentParser) -> None:
         metavar="S",
         help="seconds between refreshes (default 1)",
     )
+    parser.add_argument("--bell", action="store_true", help="ring the bell when a run stalls")
 
 
 def execute(arguments: Namespace) -> int:
@@ -23,10 +24,11 @@ def execute(arguments: Namespace) -> int:
         snapshot.print_table(snapshot.take())
         return exit_codes.DONE
 
+    from accelmon.settings import config
     from accelmon.sources.local import LocalSource
     from accelmon.ui.app import Dashboard
 
-    app = Dashboard(LocalSource(arguments.interval))
+    app = Dashboard(LocalSource(arguments.interval), bell=config.load().bell or arguments.bell)
     app.run()
     app.terminal.released()
     for run in app.state.snapshot.runs:

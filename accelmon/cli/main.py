@@ -7,10 +7,22 @@ import signal
 import sys
 
 from accelmon import __version__
-from accelmon.cli import bench, dashboard, exit_codes, output, runs, show, snapshot, stop
+from accelmon.cli import (
+    bench,
+    dashboard,
+    exit_codes,
+    output,
+    prune,
+    recover,
+    run,
+    runs,
+    show,
+    snapshot,
+    stop,
+)
 from accelmon.model.errors import UserError
 
-_COMMANDS = {"snapshot": snapshot, "bench": bench, "runs": runs, "show": show, "stop": stop}
+_COMMANDS = (snapshot, bench, run, runs, show, stop, prune, recover)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -24,8 +36,8 @@ def build_parser() -> argparse.ArgumentParser:
     dashboard.configure(parser)
     parser.set_defaults(execute=dashboard.execute, json=False)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for name, module in _COMMANDS.items():
-        summary = module.__doc__
+    for module in _COMMANDS:
+        name, summary = module.__name__.rpartition(".")[2], module.__doc__
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         module.configure(command)
         command.add_argument("--json", action="store_true", help="print one JSON object")
@@ -48,7 +60,10 @@ def main() -> int:
         return exit_codes.BAD_INPUT
     except KeyboardInterrupt:
         return exit_codes.INTERRUPTED
-    except BrokenPipeError:  # as in `accelmon runs | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return exit_codes.of_signal(signal.SIGPIPE)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python tries again
+        if isinstance(error, BrokenPipeError):  # as in `accelmon runs | head`
+            return exit_codes.of_signal(signal.SIGPIPE)
+        output.note(f"accelmon: {error}")
+        return exit_codes.BAD_INPUT
     return code

@@ -12,7 +12,8 @@ from accelmon.text.safe import printable
 
 
 def print_json(value: object = None, **extra: object) -> None:
-    print(codec.to_json(codec.document(value, **extra), indent=2))
+    compact = codec.to_json(codec.document(value, **extra))
+    print(codec.indented(compact) if sys.stdout.isatty() else compact)
 
 
 def print_line(text: str = "") -> None:
@@ -48,15 +49,15 @@ def print_run(run: Run, *, as_json: bool) -> None:
 
 
 def print_runs(runs: Sequence[Run], indent: str = "") -> None:
-    header = ("ID", "STARTED", "STATE", "MODEL", "DEVICE", "FPS", "P50", "P99")
+    header = ("ID", "STARTED", "STATE", "WHAT", "DEVICE", "THROUGHPUT", "P50", "P99")
     rows = [
         (
             run.id,
             units.date_and_clock(run.start_time),
-            run.state,
+            run.state + (f", {units.count(len(run.stalls), 'stall')}" if run.stalls else ""),
             run.name,
             summaries.run_device(run),
-            units.number(run.throughput_fps),
+            units.rate(run.throughput_fps, run.throughput_unit),
             units.milliseconds(run.latency_ms.p50),
             units.milliseconds(run.latency_ms.p99),
         )

@@ -72,7 +72,13 @@ def _gpu_row(gpu: Device) -> tuple[str, ...]:
 
 def _stick_row(stick: Device) -> tuple[str, ...]:
     speed = units.link_speed(stick.usb.speed_mbps if stick.usb else None)
-    return stick.id, summaries.device_name(stick), speed, summaries.device_state(stick)
+    return (
+        stick.id,
+        summaries.device_name(stick),
+        speed,
+        summaries.device_state(stick),
+        summaries.holder(stick),
+    )
 
 
 def _opencl_rows(snapshot: Snapshot) -> Rows:

@@ -8,18 +8,27 @@ from accelmon.cli import exit_codes, output
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("id", metavar="ID")
+    parser.add_argument(
+        "--force",
+        action="store_true",
+        help="do not wait for a Myriad's boot; this can wedge the stick",
+    )
 
 
 def execute(arguments: Namespace) -> int:
-    from accelmon.cli.follow import LOOK_EVERY_S
+    from accelmon.cli.progress import LOOK_EVERY_S, Commentary
     from accelmon.runs import control
     from accelmon.runs.store import RunStore
 
     store = RunStore()
-    if not store.read(arguments.id).active:
+    if not store.read(arguments.id).stoppable:
         output.note(f"Run {arguments.id} had already ended.")
-    control.request_stop(store, arguments.id)
+    control.request_stop(store, arguments.id, control.FORCE if arguments.force else control.STOP)
+    commentary = Commentary()
     while (run := store.read(arguments.id)).active:
+        for remark in commentary.news(run) if run.stop_is_held else ():
+            output.note(remark)
         time.sleep(LOOK_EVERY_S)
     output.print_run(run, as_json=arguments.json)
-    return exit_codes.DONE
+    survived = any(f.id == "run-left-processes" and f.severity == "error" for f in run.findings)
+    return exit_codes.FAILED if survived or run.worker_alive else exit_codes.DONE

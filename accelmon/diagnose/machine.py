@@ -2,23 +2,27 @@
 
 from collections.abc import Iterator
 
-from accelmon.model.device import Device, Icd
+from accelmon.model.device import Device, Icd, StickStory
 from accelmon.model.finding import Finding
 from accelmon.model.snapshot import Probe, Snapshot
-from accelmon.text import summaries
+from accelmon.text import summaries, units
 
 
 def diagnose(snapshot: Snapshot) -> Iterator[Finding]:
-    for device in snapshot.devices:
-        yield from _about_device(device)
-    for icd in snapshot.icds:
-        if icd.broken:
-            yield _broken_icd(icd)
+    # One cause gets one finding. A crashed NVML says nothing of its GPUs, and an OpenCL driver
+    # that crashes or hangs takes OpenVINO's list of devices with it.
+    for gpu in snapshot.gpus if snapshot.probe("nvml").state != "failed" else ():
+        yield from _about_gpu(gpu)
+    for stick in snapshot.sticks:
+        yield from _about_stick(stick)
+    yield from (_broken_icd(icd) for icd in snapshot.icds if icd.broken)
+    bad_icd = any(icd.state in ("crashed", "hung") for icd in snapshot.icds)
     for probe in snapshot.probes:
-        yield from _about_probe(probe)
+        if not (probe.name == "openvino" and bad_icd):
+            yield from _about_probe(probe)
 
 
-def _about_device(device: Device) -> Iterator[Finding]:
+def _about_gpu(device: Device) -> Iterator[Finding]:
     label = summaries.device_label(device)
     evidence = (f"{device.id}: {device.reason}",)
     match device.state:
@@ -51,16 +55,48 @@ def _about_device(device: Device) -> Iterator[Finding]:
                 fix="Check `ls -l /dev/nvidia*`, and which devices your container or job is given.",
                 subject=device.id,
             )
-        case "missing":
-            yield Finding(
-                id="myriad-missing",
-                severity="warning",
-                title=f"{label} has left the USB bus",
-                evidence=evidence,
-                fix="Plug it in again. If it never left its socket, cut its power: "
-                "a reboot is not enough.",
-                subject=device.id,
-            )
+
+
+def _about_stick(stick: Device) -> Iterator[Finding]:
+    label = summaries.device_label(stick)
+    story = stick.story or StickStory()
+    recover = f"`accelmon recover {stick.id}` goes through the ways to bring it back."
+    if stick.state == "missing":
+        yield Finding(
+            id="myriad-missing",
+            severity="info" if story.may_return else "warning",
+            title=f"{label} has left the USB bus",
+            evidence=(f"{stick.id}: missing {stick.reason}",),
+            fix=f"{recover} If you unplugged it, add --forget.",
+            subject=stick.id,
+        )
+    if stick.state == "wedged":
+        yield Finding(
+            id="myriad-wedged",
+            severity="error",
+            title=f"{label} seems wedged",
+            evidence=(f"{stick.id}: {stick.reason}",),
+            fix=recover,
+            subject=stick.id,
+        )
+    if story.flapping:
+        yield Finding(
+            id="myriad-flapping",
+            severity="warning",
+            title=f"{label} keeps dropping off the bus",
+            evidence=(", ".join(summaries.state_change(change) for change in story.changes[-7:]),),
+            fix="Suspect its power or its cable: try a powered hub, and no extension lead.",
+            subject=stick.id,
+        )
+    if stick.state == "booted" and stick.usb and (stick.usb.speed_mbps or 5000) < 5000:
+        yield Finding(
+            id="myriad-slow-link",
+            severity="warning",
+            title=f"{label} runs on a USB 2 link",
+            evidence=(f"{stick.id}: {units.link_speed(stick.usb.speed_mbps)} after its boot",),
+            fix="Use a USB 3 port, hub and cable. Only before its boot is 480 Mb/s normal.",
+            subject=stick.id,
+        )
 
 
 def _broken_icd(icd: Icd) -> Finding:

@@ -1,8 +1,9 @@
 """Findings about one run."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from accelmon.diagnose import stall
 from accelmon.model.finding import Finding
 from accelmon.model.run import Run
 from accelmon.text.safe import shorten
@@ -25,6 +26,11 @@ def reported_failure(run: Run, cause: str | None, message: str, fix: str | None)
         "out-of-memory": ("The run ran out of memory", "Try a smaller batch or shape."),
         "library-not-found": ("OpenVINO can't be imported", "Reinstall the openvino package."),
     }.get(cause or "", (f"OpenVINO failed in the {run.phase} phase", None))
+    if cause == "device-not-available" and run.job.myriads:
+        usual_fix = (
+            "OpenVINO dropped MYRIAD after 2022.3. Supervise that release's own tool: "
+            "accelmon run -- benchmark_app -d MYRIAD -m MODEL"
+        )
     return Finding(
         id=cause or "run-failed",
         severity="error",
@@ -35,15 +41,39 @@ def reported_failure(run: Run, cause: str | None, message: str, fix: str | None)
     )
 
 
-def unexplained_failure(run: Run, last_output: Sequence[str]) -> Finding:
+def at_the_end(run: Run, last_output: Sequence[str]) -> Iterator[Finding]:
+    explained = any(f.severity == "error" and f.id != "run-stalled" for f in run.findings)
+    if run.state == "failed" and not explained:
+        yield _unexplained_failure(run, last_output)
+    if run.stalls:
+        yield stall.fatal(run) if run.state == "killed" else stall.past(run)
+
+
+def _unexplained_failure(run: Run, last_output: Sequence[str]) -> Finding:
+    who = "The program" if run.job.program else "The worker"
     how = f"died of {run.signal}" if run.signal else f"exited with code {run.exit_code}"
-    killed_from_outside = "Nobody asked accelmon to stop it. Look for the OOM killer in `dmesg`."
+    when = "" if run.job.program and run.phase == "start" else f" in the {run.phase} phase"
+    fix = None
+    if run.signal == "SIGKILL":
+        fix = "Nobody asked accelmon to stop it. Look for the OOM killer in `dmesg`."
+    elif run.signal and run.job.benchmark and run.phase == "compile" and run.device != "CPU":
+        fix = "OpenVINO loads every OpenCL driver here. `accelmon snapshot` names a broken one."
     return Finding(
         id="run-failed",
         severity="error",
-        title=f"The worker {how} in the {run.phase} phase",
+        title=f"{who} {how}{when}",
         evidence=tuple(line for line in last_output if not line.startswith("Extension modules:")),
-        fix=killed_from_outside if run.signal == "SIGKILL" else None,
+        fix=fix,
+        subject=f"run {run.id}",
+    )
+
+
+def not_started(run: Run, reason: str) -> Finding:
+    return Finding(
+        id="run-failed",
+        severity="error",
+        title="It could not be started",
+        evidence=(reason,),
         subject=f"run {run.id}",
     )
 
@@ -52,16 +82,53 @@ def lost_supervisor(run: Run) -> Finding:
     return Finding(
         id="run-lost",
         severity="warning",
-        title="Its supervisor is gone",
-        evidence=(f"The last status is from the {run.phase} phase.",),
-        fix="The supervisor was killed, or the machine restarted. The figures so far are kept.",
+        title="Its supervisor is gone" + (", but its worker lives" if run.worker_alive else ""),
+        evidence=(
+            f"The last status is from the {run.phase} phase. The supervisor was killed, the "
+            "machine restarted, or the disk stopped taking writes. The figures so far are kept.",
+        ),
+        fix=f"`accelmon stop {run.id}` ends the worker." if run.worker_alive else None,
+        subject=f"run {run.id}",
+    )
+
+
+def survivors(run: Run, processes: Sequence[str], *, signalled: bool) -> Finding:
+    stuck = "They are stuck in the kernel or belong to another user. `dmesg` may say more."
+    return Finding(
+        id="run-left-processes",
+        severity="error" if signalled else "info",
+        title="Some of its processes " + ("outlived SIGKILL" if signalled else "are still running"),
+        evidence=(", ".join(processes),),
+        fix=stuck if signalled else None,
+        subject=f"run {run.id}",
+    )
+
+
+def other_load(run: Run, evidence: str) -> Finding:
+    return Finding(
+        id="device-busy",
+        severity="warning",
+        title="Other work shared its device",
+        evidence=(evidence,),
+        fix="Its figures may be too low. Run it again when the device is quiet.",
+        subject=f"run {run.id}",
+    )
+
+
+def storage_trouble(run: Run, reason: str) -> Finding:
+    return Finding(
+        id="run-storage",
+        severity="warning",
+        title="Its folder could not be written, so its output and graph have gaps",
+        evidence=(reason,),
+        fix="Free some space, or set XDG_STATE_HOME to another disk.",
         subject=f"run {run.id}",
     )
 
 
 def fallback(run: Run) -> Finding | None:
     """`AUTO:GPU,CPU` runs on the CPU without a word when the GPU is not to be had."""
-    first_choice = re.match(r"(?:AUTO|MULTI|HETERO):([A-Z]+)", run.device)
+    first_choice = re.match(r"(?:AUTO|MULTI|HETERO):([A-Z]+)", run.device or "")
     used = run.execution_devices
     if not first_choice or not used or any(name.startswith(first_choice[1]) for name in used):
         return None

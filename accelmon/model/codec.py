@@ -11,11 +11,17 @@ SCHEMA = 1
 T = TypeVar("T")
 
 
-def to_json(value: object, indent: int | None = None) -> str:
+def to_json(value: object) -> str:
     # Not msgspec's encoder: it refuses file names that are not UTF-8, and it leaves out the
     # fields that a decoded dataclass took from its defaults.
-    separators = None if indent else (",", ":")
-    return json.dumps(value, default=_fields, indent=indent, separators=separators)
+    return json.dumps(value, default=_fields, separators=(",", ":"))
+
+
+def indented(text: str) -> str:
+    try:
+        return msgspec.json.format(text, indent=2)
+    except msgspec.DecodeError:  # a file name that is not UTF-8
+        return text
 
 
 def document(value: object = None, **extra: object) -> dict[str, Any]:

@@ -12,6 +12,7 @@ IcdState = Literal["ok", "empty", "unloadable", "crashed", "hung", "failed"]
 @dataclass(frozen=True, kw_only=True)
 class DeviceProcess:
     pid: int
+    name: str | None = None
     util_percent: float | None = None
     memory_bytes: int | None = None
 
@@ -22,6 +23,20 @@ class UsbLink:
     product_id: str
     speed_mbps: float | None = None
     node: str | None = None
+    claimed: bool = False  # by some process, even one that this user can't see
+
+
+@dataclass(frozen=True, kw_only=True)
+class StateChange:
+    time: float
+    state: MyriadState
+
+
+@dataclass(frozen=True, kw_only=True)
+class StickStory:
+    changes: tuple[StateChange, ...] = ()  # the latest, oldest first
+    flapping: bool = False
+    may_return: bool = False  # it has only just left, as it does for a moment at each reset
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +57,7 @@ class Device:
     power_limit_w: float | None = None
     processes: tuple[DeviceProcess, ...] | None = None
     usb: UsbLink | None = None
+    story: StickStory | None = None
 
     def without_readings(self, state: GpuState, reason: str) -> "Device":
         return Device(

@@ -1,6 +1,7 @@
 """What a run is asked to do."""
 
 import os
+import re
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -9,24 +10,63 @@ from accelmon.model.errors import UserError
 Hint = Literal["throughput", "latency", "cumulative_throughput", "none"]
 HINTS: tuple[Hint, ...] = get_args(Hint)
 
-BUILT_IN_MODEL = "squeezenet1.1 (synthetic)"
+BUILT_IN_MODEL = "synthetic SqueezeNet"
 MODEL_SUFFIXES = (".xml", ".onnx")
 MIN_DURATION_S = 0.1
 MAX_DURATION_S = 30 * 24 * 3600
+DEFAULT_STALL_AFTER_S = 30
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
-    device: str = "CPU"
+class Benchmark:
     model: str | None = None  # a path; None is the built-in model
     hint: Hint = "throughput"
     duration_s: float = 30.0
     batch: int | None = None
     shape: str | None = None
 
+
+@dataclass(frozen=True, kw_only=True)
+class Program:
+    arguments: tuple[str, ...]
+    cwd: str | None = None
+    stall_after_s: float = DEFAULT_STALL_AFTER_S
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """Either a benchmark or a program."""
+
+    device: str | None = None
+    benchmark: Benchmark | None = None
+    program: Program | None = None
+    share: bool = False
+    longest_pause_s: float | None = None
+    kill_after_s: float | None = None
+
     @property
     def name(self) -> str:
-        return os.path.basename(self.model) if self.model else BUILT_IN_MODEL
+        if self.program:
+            return " ".join(map(os.path.basename, self.program.arguments[:2]))[:60].strip()
+        model = self.benchmark and self.benchmark.model
+        return os.path.basename(model) if model else BUILT_IN_MODEL
+
+    @property
+    def devices(self) -> frozenset[str]:
+        """Each device that it may use: `AUTO:GPU,CPU` gives GPU and CPU."""
+        listed = re.sub(r"^(AUTO|MULTI|HETERO|BATCH):|\(\d+\)", "", self.device or "")
+        names = (name for name in listed.split(",") if name and not name.startswith("-"))
+        return frozenset(re.sub(r"^(GPU|NPU)\.0$", r"\1", name) for name in names)
+
+    @property
+    def myriads(self) -> frozenset[str]:
+        """The ports of the sticks that it names, and ANY_STICK if the plugin is to choose."""
+        named = (re.match(r"MYRIAD(?:\.(\d+)[.-](\d+(?:\.\d+)*))?", d) for d in self.devices)
+        return frozenset(f"{m[1]}-{m[2]}" if m[1] else ANY_STICK for m in named if m)
+
+
+ANY_STICK = "any"
+DEFAULT_JOB = Job(device="CPU", benchmark=Benchmark())
 
 
 def parse_duration_s(text: str) -> float:

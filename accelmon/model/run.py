@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from accelmon.model.device import Device
 from accelmon.model.finding import Finding
 from accelmon.model.job import Job
 
@@ -11,6 +12,7 @@ RunState = Literal[
 ]
 ACTIVE_STATES = ("queued", "running", "stalled", "stopping")
 Phase = Literal["start", "load", "boot", "compile", "first-inference", "measure", "shutdown"]
+Verdict = Literal["stopped", "blocked", "waiting", "spinning", "unknown"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,20 +34,54 @@ class Sample:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Stall:
+    start_time: float  # of the last sign of progress before it
+    duration_s: float
+    phase: Phase
+    verdict: Verdict
+    resumed: bool = False
+    evidence: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Readings:
+    """The machine while the run was going on."""
+
+    time: float
+    host_cpu_percent: float | None = None
+    worker_cpu_percent: float | None = None  # of one core
+    devices: tuple[Device, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerIdentity:
+    """With the process id, this tells the worker from any later process that gets that id."""
+
+    boot_id: str
+    start_ticks: int
+    tag: str  # in the environment of the worker and all that it starts
+
+
+@dataclass(frozen=True, kw_only=True)
 class Run:
     id: str
     name: str
     state: RunState
     phase: Phase = "start"
+    waiting: str | None = None  # why it is queued, or why its stop is held back
     pid: int | None = None
+    worker: WorkerIdentity | None = None
+    worker_alive: bool = False  # set on reading a lost run
     host: str
     job: Job
+    command_line: tuple[str, ...] = ()
     synthetic: bool = False
-    device: str
+    device: str | None = None
 
     start_time: float
     update_time: float
     end_time: float | None = None
+    phase_start_time: float | None = None
     phase_durations_s: dict[str, float] = field(default_factory=dict)
 
     execution_devices: tuple[str, ...] | None = None
@@ -62,7 +98,11 @@ class Run:
     throughput_fps: float | None = None
     current_fps: float | None = None
     latency_ms: Latency = Latency()
-    stalls: tuple[()] = ()
+    throughput_unit: str = "FPS"  # what a program counts in, if not frames
+    results: dict[str, float] = field(default_factory=dict)  # where a program reports several
+    progress_percent: float | None = None
+    stalls: tuple[Stall, ...] = ()
+    readings: Readings | None = None
 
     exit_code: int | None = None
     signal: str | None = None
@@ -73,5 +113,9 @@ class Run:
         return self.state in ACTIVE_STATES
 
     @property
-    def fraction_done(self) -> float:
-        return min(1.0, (self.measured_s or 0.0) / self.job.duration_s)
+    def stoppable(self) -> bool:
+        return self.active or self.worker_alive
+
+    @property
+    def stop_is_held(self) -> bool:
+        return self.state == "stopping" and self.waiting is not None

@@ -1,12 +1,11 @@
 """Myriad sticks, through a resident child."""
 
-import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
+from accelmon.model.device import Device
 from accelmon.probes.child import START_DEADLINE_S, Child, ChildError
 from accelmon.probes.prober import Backoff, Reading, Rescan, next_tick
-from accelmon.probes.sticks import Sighting, StickTracker
 
 _LOOK_EVERY_S = 0.5  # whatever the refresh interval: plugging and booting are quick
 _REPLY_DEADLINE_S = 4
@@ -14,7 +13,8 @@ _REPLY_DEADLINE_S = 4
 
 @dataclass(frozen=True)
 class _Reply:
-    sticks: tuple[Sighting, ...] | None
+    sticks: tuple[Device, ...]
+    has_bus: bool
 
 
 class MyriadProber:
@@ -23,15 +23,14 @@ class MyriadProber:
     def __init__(self, rescan: Rescan) -> None:
         self._backoff = Backoff(rescan)
         self._child = Child("read_usb")
-        self._tracker = StickTracker()
 
     async def readings(self) -> AsyncIterator[Reading]:
         while True:
             try:
                 async with self._child.running() as child:
                     reply = await child.ask(_Reply, START_DEADLINE_S)
-                    while reply.sticks is not None:
-                        yield Reading(devices=self._tracker.update(reply.sticks, time.time()))
+                    while reply.has_bus or reply.sticks:
+                        yield Reading(devices=reply.sticks)
                         await next_tick(_LOOK_EVERY_S)
                         reply = await child.ask(_Reply, _REPLY_DEADLINE_S)
                 yield Reading(state="absent", error="This machine has no USB bus.")

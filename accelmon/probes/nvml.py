@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from dataclasses import dataclass, replace
 
 from accelmon.model.device import Device
@@ -64,7 +64,7 @@ class NvmlProber:
         self._child = Child("read_nvml")
         self._known: tuple[Device, ...] = ()
 
-    async def readings(self) -> AsyncIterator[Reading]:
+    async def readings(self) -> AsyncGenerator[Reading, None]:
         while True:
             try:
                 async with self._child.running() as child:

@@ -1,38 +1,48 @@
 """Starting and stopping runs, for the commands and the dashboard alike."""
 
 import os
-import re
 import socket
-import stat
 import subprocess
 import sys
 import time
-from dataclasses import replace
+from dataclasses import asdict, dataclass
 
+from accelmon.model import codec
 from accelmon.model.errors import UserError
 from accelmon.model.job import Job
 from accelmon.model.run import Run
+from accelmon.runs.checks import checked
 from accelmon.runs.store import RunStore
+from accelmon.settings import config
 
+# What a supervisor's pipe carries.
 STOP = b"s"
-_DEVICE_NAME = re.compile(r"[\w.,:()-]{1,200}", re.ASCII)
-_MOST_SHAPE_CHARACTERS = 4096
+INTERRUPT = b"i"  # a stop that begins with SIGINT, as Ctrl-C would
+FORCE = b"f"  # a stop that does not wait for a boot
 
 
-def checked(job: Job) -> Job:
-    """The job with its model path made absolute. Raises UserError if it can't be run."""
-    if not _DEVICE_NAME.fullmatch(job.device):
-        raise UserError(f"{job.device[:40]!r} is not a device name, such as CPU or AUTO:GPU,CPU")
-    if len(job.shape or "") > _MOST_SHAPE_CHARACTERS:
-        raise UserError(f"the shape is longer than {_MOST_SHAPE_CHARACTERS} characters")
-    # OpenVINO's device names are upper case, but the ids of its Myriad sticks are not.
-    job = replace(job, device=re.sub(r"(?<![\w.-])[a-z]+", lambda m: m[0].upper(), job.device))
-    return job if job.model is None else replace(job, model=_readable_model(job.model))
+@dataclass(frozen=True, kw_only=True)
+class Follower:
+    """What a command that stays with its run lends to the supervisor."""
+
+    stdout_pipe: int | None = None
+    stderr_pipe: int | None = None
+    result_pipe: int | None = None
+    stdin: int | None = None
+    columns: int = 120
 
 
-def start(store: RunStore, job: Job) -> Run:
+@dataclass(frozen=True, kw_only=True)
+class Handover(Follower):
+    store: str
+    run_id: str
+    control_pipe: int
+
+
+def start(store: RunStore, job: Job, follower: Follower | None = None) -> Run:
     """Make a run's folder and hand it to a detached supervisor."""
     job = checked(job)
+    config.load()  # a mistake in it should be told here, not found in the run's folder
     try:
         run, pipe = store.create(lambda run_id: _new_run(run_id, job))
     except OSError as error:
@@ -40,30 +50,46 @@ def start(store: RunStore, job: Job) -> Run:
             f"can't store a run in {store.root}: {error.strerror}. "
             "Set XDG_STATE_HOME to use another folder."
         ) from None
+    _launch_supervisor(store, run.id, pipe, follower or Follower())
+    return run
+
+
+def request_stop(store: RunStore, run_id: str, how: bytes = STOP) -> None:
+    """Ask a run to stop, without waiting for it. A run that has ended is left as it is."""
+    if not store.read(run_id).stoppable or store.tell(run_id, how):
+        return
+    run = store.read(run_id)
+    if run.active:
+        raise UserError(f"run {run_id} is on {run.host}; stop it there")
+    if run.worker_alive:  # a new supervisor stops it, with the same care for a boot
+        try:
+            pipe = store.reopen(run_id)
+        except OSError as error:
+            raise UserError(f"can't take over run {run_id}: {error.strerror}") from None
+        store.tell(run_id, how)
+        if pipe is not None:
+            _launch_supervisor(store, run_id, pipe, Follower())
+
+
+def _launch_supervisor(store: RunStore, run_id: str, pipe: int, follower: Follower) -> None:
+    handover = Handover(store=str(store.root), run_id=run_id, control_pipe=pipe, **asdict(follower))
+    pipes = (pipe, follower.stdout_pipe, follower.stderr_pipe, follower.result_pipe)
     try:
         # Not asyncio's subprocesses, which it kills when its loop closes. This returns as soon
         # as the supervisor has forked away.
         subprocess.run(
-            [sys.executable, "-P", "-m", "accelmon.runs.detach", store.root, run.id, str(pipe)],
-            stdin=subprocess.DEVNULL,
+            [sys.executable, "-P", "-m", "accelmon.runs.supervisor", codec.to_json(handover)],
+            stdin=subprocess.DEVNULL if follower.stdin is None else follower.stdin,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            pass_fds=[pipe],
+            pass_fds=[descriptor for descriptor in pipes if descriptor is not None],
             start_new_session=True,
             check=True,
         )
     except (OSError, subprocess.CalledProcessError) as error:
-        raise UserError(f"can't start a supervisor for run {run.id}: {error}") from None
+        raise UserError(f"can't start a supervisor for run {run_id}: {error}") from None
     finally:
         os.close(pipe)
-    return run
-
-
-def request_stop(store: RunStore, run_id: str) -> None:
-    """Ask a run to stop, without waiting for it. A run that has ended is left as it is."""
-    store.read(run_id)
-    if not store.tell(run_id, STOP) and (run := store.read(run_id)).active:
-        raise UserError(f"run {run_id} is on {run.host}; stop it there")
 
 
 def _new_run(run_id: str, job: Job) -> Run:
@@ -71,25 +97,27 @@ def _new_run(run_id: str, job: Job) -> Run:
     return Run(
         id=run_id,
         name=job.name,
-        state="running",
+        state="queued",
         host=socket.gethostname(),
         job=job,
-        synthetic=job.model is None,
+        command_line=_command_line(job),
+        synthetic=job.benchmark is not None and job.benchmark.model is None,
         device=job.device,
         start_time=now,
         update_time=now,
     )
 
 
-def _readable_model(given: str) -> str:
-    try:
-        path = os.path.abspath(os.path.expanduser(given))
-        path.encode()
-        if not stat.S_ISREG(os.stat(path).st_mode):
-            raise UserError(f"{given} is not a file; give an IR .xml or an .onnx file")
-        os.close(os.open(path, os.O_RDONLY))
-    except OSError as error:
-        raise UserError(f"can't read the model {given}: {error.strerror}") from None
-    except ValueError:
-        raise UserError(f"OpenVINO can't open {given}: its path is not valid UTF-8") from None
-    return path
+def _command_line(job: Job) -> tuple[str, ...]:
+    if job.benchmark is None:
+        return job.program.arguments if job.program else ()
+    flags = {
+        "-m": job.benchmark.model,
+        "-d": job.device,
+        "-hint": job.benchmark.hint,
+        "-t": f"{job.benchmark.duration_s:.10g}",
+        "-b": job.benchmark.batch,
+        "-shape": job.benchmark.shape,
+    }
+    given = (str(word) for flag, value in flags.items() if value for word in (flag, value))
+    return ("accelmon", "bench", *given)

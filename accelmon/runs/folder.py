@@ -7,7 +7,7 @@ from pathlib import Path
 
 from accelmon.model import codec
 from accelmon.model.errors import UserError
-from accelmon.model.run import Run, Sample
+from accelmon.model.run import Readings, Run, Sample
 
 FORMAT = 1
 MOST_STATUS_BYTES = 4 * 2**20
@@ -56,8 +56,17 @@ class RunFolder:
             raise
 
     def append_sample(self, sample: Sample) -> None:
-        with (self.path / "samples.jsonl").open("a") as file:
-            file.write(codec.to_json(sample) + "\n")
+        brief = Sample(measured_s=round(sample.measured_s, 3), fps=float(f"{sample.fps:.6g}"))
+        self._append("samples.jsonl", brief)
+
+    def append_readings(self, readings: Readings) -> None:
+        self._append("readings.jsonl", readings)
+
+    def _append(self, name: str, record: object) -> None:
+        with (self.path / name).open("ab+") as file:
+            # A full disk may have torn the last line. That must not cost this one too.
+            torn = file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
+            file.write(b"\n" * bool(torn) + codec.to_json(record).encode() + b"\n")
 
     def read_samples(self, most: int) -> tuple[Sample, ...]:
         """The newest samples. A torn or garbled line costs only itself."""

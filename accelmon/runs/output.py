@@ -1,17 +1,25 @@
 """A worker's output, capped: its first MiB and its last two are kept."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from accelmon.runs.folder import read_tail
+from accelmon.text.safe import shorten, without_escapes
 
 PART_BYTES = 2**20
 _TAIL_BYTES = 64 * 2**10
+_USUAL_LINE_BYTES = 200
+_MOST_LINE_CHARACTERS = 1000
+_GAP = b"\n[accelmon: the middle of this output was not kept]\n"
 
 
 class OutputWriter:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._written_bytes = 0
+        if parts := _part_numbers(folder):  # carry on where another writer left off
+            last_bytes = _part_path(folder, parts[-1]).stat().st_size
+            self._written_bytes = parts[-1] * PART_BYTES + last_bytes
 
     def write(self, data: bytes) -> None:
         while data:
@@ -25,13 +33,26 @@ class OutputWriter:
 
 
 def last_lines(folder: Path, most: int) -> tuple[str, ...]:
-    """The last lines that are not blank."""
-    newest = max(_part_numbers(folder), default=0)
-    tail = read_tail(_part_path(folder, newest), _TAIL_BYTES)
-    if newest and len(tail) < _TAIL_BYTES:
-        tail = read_tail(_part_path(folder, newest - 1), _TAIL_BYTES - len(tail)) + tail
-    lines = tail.decode(errors="replace").splitlines()
-    return tuple(line.expandtabs() for line in lines if line.strip())[-most:]
+    """The last lines that are not blank, each as it was last drawn."""
+    wanted_bytes = max(_TAIL_BYTES, most * _USUAL_LINE_BYTES)
+    parts, tail = _part_numbers(folder), b""
+    for part in reversed(parts):
+        if len(tail) < wanted_bytes:
+            gap = _GAP if part != parts[-1] and part + 1 not in parts else b""
+            tail = read_tail(_part_path(folder, part), wanted_bytes - len(tail)) + gap + tail
+    drawn = (
+        line.rstrip("\r").rpartition("\r")[2] for line in tail.decode(errors="replace").split("\n")
+    )
+    lines = (without_escapes(line).expandtabs().rstrip() for line in drawn)
+    return tuple(shorten(line, _MOST_LINE_CHARACTERS) for line in lines if line)[-most:]
+
+
+def kept(folder: Path) -> Iterator[bytes]:
+    """All that was kept, as it was written."""
+    parts = _part_numbers(folder)
+    for part in parts:
+        yield _GAP if part and part - 1 not in parts else b""
+        yield read_tail(_part_path(folder, part), PART_BYTES)
 
 
 def _part_path(folder: Path, part: int) -> Path:

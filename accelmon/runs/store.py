@@ -4,7 +4,9 @@ A supervisor holds its pipe open for life. That makes the pipe both its mailbox 
 that it is alive, with no process id to be reused or to belong to another namespace.
 """
 
+import contextlib
 import errno
+import fcntl
 import os
 import re
 import shutil
@@ -18,7 +20,9 @@ from accelmon.diagnose import run as diagnose_run
 from accelmon.model.errors import UserError
 from accelmon.model.finding import Finding
 from accelmon.model.run import Run
-from accelmon.runs.folder import RunFolder, UnreadableRunError
+from accelmon.probes import processes
+from accelmon.runs.folder import RunFolder, UnreadableRunError, read_tail
+from accelmon.settings import places
 
 _RUN_ID = re.compile(r"[1-9][0-9]{0,17}")
 # A pipe reaches only its own host. A run elsewhere on a shared home is judged by its last write.
@@ -31,15 +35,9 @@ class Listing:
     findings: tuple[Finding, ...] = ()  # one for each folder that could not be read
 
 
-def default_root() -> Path:
-    state_home = os.environ.get("XDG_STATE_HOME", "")
-    base = state_home if os.path.isabs(state_home) else os.path.expanduser("~/.local/state")
-    return Path(base).absolute() / "accelmon"
-
-
 class RunStore:
     def __init__(self, root: Path | None = None) -> None:
-        self.root = root or default_root()
+        self.root = root or places.state_folder()
         self._runs = self.root / "runs"
         self._live = self.root / "live"
 
@@ -50,18 +48,20 @@ class RunStore:
         """Newest first."""
         return _numbered_entries(self._runs)
 
-    def live_ids(self) -> list[str]:
-        return [run_id for run_id in _numbered_entries(self._live) if self.tell(run_id, b"")]
+    def occupying(self, besides: str = "") -> list[Run]:
+        """The runs on this host that have a device or are waiting for one, newest first."""
+        others = (run_id for run_id in _numbered_entries(self._live) if run_id != besides)
+        here = socket.gethostname()
+        return [run for run in self.read_all(others).runs if run.stoppable and run.host == here]
 
     def read(self, run_id: str) -> Run:
         if not _RUN_ID.fullmatch(run_id) or not os.path.lexists(self.folder(run_id).path):
-            raise UserError(f"there is no run {run_id!r}; `accelmon runs` lists them")
+            raise UserError(f"there is no run {run_id!r} in {self._runs}")
         run = self.folder(run_id).read_status()
         if run.active and not self._supervised(run):
             run = self.folder(run_id).read_status()  # it may have ended just now
             if run.active:
-                findings = (diagnose_run.lost_supervisor(run), *run.findings)
-                run = replace(run, state="lost", current_fps=None, findings=findings)
+                run = self._as_lost(run)
         return run
 
     def read_all(self, run_ids: Iterable[str]) -> Listing:
@@ -77,8 +77,11 @@ class RunStore:
 
     def recent(self, most_ended: int) -> Listing:
         """The newest runs, and every active one however old."""
-        ids, live_ids = self.ids(), set(self.live_ids())
-        return self.read_all(ids[:most_ended] + [i for i in ids[most_ended:] if i in live_ids])
+        ids = self.ids()
+        older = set(ids[most_ended:]).intersection(_numbered_entries(self._live))
+        newest = self.read_all(ids[:most_ended])
+        lingering = self.read_all(sorted(older, key=int, reverse=True)).runs
+        return replace(newest, runs=newest.runs + tuple(r for r in lingering if r.stoppable))
 
     def create(self, describe: Callable[[str], Run]) -> tuple[Run, int]:
         """Make the next run's folder. Returns the run and the reading end of its pipe."""
@@ -115,11 +118,45 @@ class RunStore:
             os.close(pipe)
         return True
 
+    def reopen(self, run_id: str) -> int | None:
+        """The reading end of a lost run's pipe, for a new supervisor; None if it has one."""
+        with contextlib.suppress(FileExistsError):
+            os.mkfifo(self._live / run_id, 0o600)
+        folder = os.open(self.folder(run_id).path, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)  # two stops at once make one supervisor
+            if self.tell(run_id, b""):
+                return None
+            return os.open(self._live / run_id, os.O_RDWR | os.O_NONBLOCK)
+        finally:
+            os.close(folder)
+
     def retire(self, run_id: str) -> None:
-        (self._live / run_id).unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            (self._live / run_id).unlink()
+
+    def delete(self, run_id: str) -> None:
+        doomed = self._runs / f".deleted-{run_id}"  # so that no reader sees half a folder
+        self.folder(run_id).path.rename(doomed)
+        shutil.rmtree(doomed)
+        self.retire(run_id)
+
+    def _as_lost(self, run: Run) -> Run:
+        worker = run.worker
+        alive = (
+            worker is not None
+            and worker.boot_id == processes.boot_id()
+            and processes.lives(run.pid or 0, worker.start_ticks)
+        )
+        run = replace(run, state="lost", waiting=None, current_fps=None, worker_alive=alive)
+        past = tuple(finding for finding in run.findings if finding.id != "run-stalled")
+        return replace(run, findings=(diagnose_run.lost_supervisor(run), *past))
 
     def _claim_id(self) -> str:
-        number = int(next(iter(self.ids()), 0))
+        # The counter keeps the id of a deleted run from being given out again.
+        counter = self.root / "last-id"
+        last = read_tail(counter, 20).decode(errors="replace").strip()
+        number = max(map(int, [*self.ids()[:1], last if _RUN_ID.fullmatch(last) else "0"]))
         while True:
             number += 1
             try:
@@ -127,6 +164,8 @@ class RunStore:
             except FileExistsError:
                 continue
             if not os.path.lexists(self.folder(str(number)).path):
+                with contextlib.suppress(OSError):
+                    counter.write_text(str(number))
                 return str(number)
             self.retire(str(number))
 

@@ -11,6 +11,7 @@ from accelmon.diagnose.machine import diagnose
 from accelmon.model.errors import UserError
 from accelmon.model.finding import worst_first
 from accelmon.model.job import Job
+from accelmon.model.recovery import Outcome, Plan
 from accelmon.model.run import Run, Sample
 from accelmon.model.snapshot import Probe, Snapshot, System
 from accelmon.probes.host import HostProber
@@ -19,7 +20,9 @@ from accelmon.probes.nvml import NvmlProber
 from accelmon.probes.opencl import OpenClProber
 from accelmon.probes.openvino import OpenVinoProber
 from accelmon.probes.prober import Prober, Reading, Rescan, next_tick
-from accelmon.runs import control, output
+from accelmon.probes.stick_watch import StickWatch
+from accelmon.recovery import recover
+from accelmon.runs import checks, control, output
 from accelmon.runs.store import Listing, RunStore
 from accelmon.sources import paths
 from accelmon.sources.threads import in_thread
@@ -28,7 +31,6 @@ RECENT_RUNS = 20
 _RUNS_EVERY_S = 0.5
 _GATHER_S = 0.05  # pollers wake together; this lets all their readings into one frame
 _GRAPH_SAMPLES = 600
-_OUTPUT_LINES = 200
 _NOT_YET = Reading(state="starting", settled=False)
 
 
@@ -80,25 +82,38 @@ class LocalSource:
         self._rescan.request()
 
     async def check(self, job: Job) -> Job:
-        return await in_thread(lambda: control.checked(job))
+        return await in_thread(lambda: checks.checked(job))
 
     async def start(self, job: Job) -> Run:
         run = await in_thread(lambda: control.start(self._store, job))
         await self._read_runs()
         return run
 
-    async def stop(self, run_id: str) -> None:
-        await in_thread(lambda: control.request_stop(self._store, run_id))
+    async def stop(self, run_id: str, *, force: bool = False) -> None:
+        how = control.FORCE if force else control.STOP
+        await in_thread(lambda: control.request_stop(self._store, run_id, how))
+
+    async def history(self, most: int | None) -> tuple[Run, ...]:
+        return await in_thread(lambda: self._store.read_all(self._store.ids()[:most]).runs)
 
     async def samples(self, run_id: str) -> tuple[Sample, ...]:
         return await in_thread(lambda: self._store.folder(run_id).read_samples(_GRAPH_SAMPLES))
 
-    async def output(self, run_id: str) -> tuple[str, ...]:
+    async def output(self, run_id: str, most_lines: int) -> tuple[str, ...]:
         folder = self._store.folder(run_id).path
-        return await in_thread(lambda: output.last_lines(folder, _OUTPUT_LINES))
+        return await in_thread(lambda: output.last_lines(folder, most_lines))
 
     async def model_paths(self, prefix: str) -> list[str]:
         return await in_thread(lambda: paths.model_paths(prefix))
+
+    async def recovery_plan(self, port: str) -> Plan:
+        return await in_thread(lambda: recover.plan(port))
+
+    async def recover(self, port: str, step: int) -> Outcome:
+        return await in_thread(lambda: recover.take_step_apart(port, step))
+
+    async def forget(self, port: str) -> None:
+        await in_thread(lambda: StickWatch().forget(port))
 
     async def _poll(self, prober: Prober) -> None:
 
@@ -161,9 +176,11 @@ class LocalSource:
 
 
 def _outline(reading: Reading) -> object:
-    devices = [(device.id, device.state, device.usb) for device in reading.devices]
+    devices = [(device.id, device.state, device.usb, device.story) for device in reading.devices]
     return devices, replace(reading, devices=())
 
 
 def _states(listing: Listing) -> object:
-    return [(run.id, run.state, run.phase) for run in listing.runs]
+    return [
+        (run.id, run.state, run.phase, run.stop_is_held, run.worker_alive) for run in listing.runs
+    ]

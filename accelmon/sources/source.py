@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator
 from typing import Protocol
 
 from accelmon.model.job import Job
+from accelmon.model.recovery import Outcome, Plan
 from accelmon.model.run import Run, Sample
 from accelmon.model.snapshot import Snapshot
 
@@ -24,14 +25,25 @@ class Source(Protocol):
 
     async def start(self, job: Job) -> Run: ...
 
-    async def stop(self, run_id: str) -> None:
-        """Ask a run to stop. Snapshots show when it has."""
+    async def stop(self, run_id: str, *, force: bool = False) -> None:
+        """Ask a run to stop. Snapshots show when it has. `force` does not wait for a boot."""
+
+    async def history(self, most: int | None) -> tuple[Run, ...]:
+        """Runs, newest first."""
 
     async def samples(self, run_id: str) -> tuple[Sample, ...]:
         """A run's throughput over its last minutes."""
 
-    async def output(self, run_id: str) -> tuple[str, ...]:
+    async def output(self, run_id: str, most_lines: int) -> tuple[str, ...]:
         """A run's last lines of output."""
 
     async def model_paths(self, prefix: str) -> list[str]:
         """The folders and model files whose path starts with `prefix`."""
+
+    async def recovery_plan(self, port: str) -> Plan: ...
+
+    async def recover(self, port: str, step: int) -> Outcome:
+        """Take one step of the plan, and see whether it worked."""
+
+    async def forget(self, port: str) -> None:
+        """Stop listing a stick that is missing."""

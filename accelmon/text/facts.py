@@ -1,10 +1,12 @@
 """Everything known about one thing, as labelled lines for `show` and the detail views."""
 
+import shlex
 from collections.abc import Iterable
 
 from accelmon.model.device import Device, Icd, OpenClPlatform
 from accelmon.model.finding import Finding
-from accelmon.model.run import Run
+from accelmon.model.recovery import Step
+from accelmon.model.run import Readings, Run
 from accelmon.text import summaries, units
 
 # An empty label continues the line above; an empty pair is a blank line.
@@ -13,32 +15,57 @@ GAP = ("", "")
 
 
 def of_run(run: Run) -> Facts:
-    job, latency = run.job, run.latency_ms
+    named = f" ({run.device_name})" if run.device_name else ""
     facts = [
         ("State", summaries.run_state(run)),
-        ("Model", job.model or "SqueezeNet 1.1 with synthetic weights (built in)"),
-        *listed("Inputs", run.inputs),
-        (
-            "Device",
-            summaries.run_device(run) + (f" ({run.device_name})" if run.device_name else ""),
-        ),
-        ("Precision", units.text(run.precision)),
-        ("Hint", summaries.run_parallelism(run)),
+        ("Command", shlex.join(run.command_line)),
+        *listed("Device", [summaries.run_device(run) + named] if run.device else []),
+        *_set_up(run),
         ("Started", units.date_and_clock(run.start_time)),
-        *listed("Phases", [_phases(run)] if run.phase_durations_s else []),
+        *listed("Ended", [units.date_and_clock(run.end_time)] if run.end_time else []),
+        *listed("Phases", filter(None, [_phases(run)])),
         *listed("Versions", [f"{name} {version}" for name, version in run.versions.items()]),
+        *listed("Readings", _readings(run.readings) if run.readings else []),
     ]
-    if run.throughput_fps is not None:
-        percentiles = (("p50", latency.p50), ("p90", latency.p90), ("p99", latency.p99))
-        spread = [f"{name} {units.milliseconds(ms)}" for name, ms in percentiles]
-        facts += [
-            GAP,
-            ("Count", f"{run.inferences} iterations"),
-            ("Duration", f"{(run.measured_s or 0) * 1000:.2f} ms"),
-            ("Latency", ", ".join([*spread, f"max {units.milliseconds(latency.max)}"])),
-            ("Throughput", f"{run.throughput_fps:.2f} FPS"),
-        ]
-    return facts + of_findings(run.findings)
+    stalls = [
+        f"{units.clock(stall.start_time)} in {stall.phase}: {summaries.stall(stall)}"
+        + ("; resumed" if stall.resumed else "")
+        for stall in run.stalls
+    ]
+    result = _result(run) + listed("Stalls", stalls)
+    return facts + [GAP] * bool(result) + result + of_findings(run.findings)
+
+
+def _set_up(run: Run) -> Facts:
+    if not (benchmark := run.job.benchmark):
+        return [("In folder", units.text(run.job.program and run.job.program.cwd))]
+    return [
+        ("Precision", units.text(run.precision)),
+        ("Model", benchmark.model or "SqueezeNet 1.1 with synthetic weights (built in)"),
+        *listed("Inputs", run.inputs),
+        ("Hint", summaries.run_parallelism(run, benchmark.hint)),
+    ]
+
+
+def _result(run: Run) -> Facts:
+    latency, unit = run.latency_ms, run.throughput_unit
+    spread = {"p50": latency.p50, "p90": latency.p90, "p99": latency.p99, "max": latency.max}
+    known = [f"{name} {units.milliseconds(ms)}" for name, ms in spread.items() if ms is not None]
+    return [
+        *listed("Count", [f"{run.inferences} iterations"] if run.inferences else []),
+        *listed("Duration", [f"{run.measured_s * 1000:.2f} ms"] if run.measured_s else []),
+        *listed("Latency", [", ".join(known)] if known else []),
+        *listed("Results", [f"{name}: {rate:.2f} {unit}" for name, rate in run.results.items()]),
+        *listed("Throughput", [f"{run.throughput_fps:.2f} {unit}"] if run.throughput_fps else []),
+    ]
+
+
+def _readings(readings: Readings) -> list[str]:
+    host, worker = (
+        units.whole(p, "%") for p in (readings.host_cpu_percent, readings.worker_cpu_percent)
+    )
+    devices = map(summaries.device_reading, readings.devices)
+    return [f"host CPU {host}, worker {worker} of a core", *devices]
 
 
 def of_gpu(gpu: Device) -> Facts:
@@ -65,8 +92,10 @@ def of_stick(stick: Device) -> Facts:
             ("Link", units.link_speed(link.speed_mbps)),
             ("Bus path", link.path),
             ("Node", units.text(link.node)),
+            ("Holder", summaries.holder(stick) or "none"),
         ]
-    return facts
+    changes = reversed(stick.story.changes) if stick.story else ()
+    return facts + listed("Changes", map(summaries.state_change, changes))
 
 
 def of_platform(platform: OpenClPlatform) -> Facts:
@@ -96,6 +125,17 @@ def of_icd(icd: Icd) -> Facts:
         ("Library", units.text(icd.library)),
         ("State", summaries.icd(icd)),
     ]
+
+
+def of_steps(steps: Iterable[Step]) -> Facts:
+    facts: Facts = []
+    for step in steps:
+        facts += [GAP, (f"Step {step.number}", step.title)]
+        if step.command or not step.obstacle:
+            facts.append(("", f"It disconnects {step.disconnects}."))
+        facts += listed("", [f"Not from here: {step.obstacle}."] if step.obstacle else [])
+        facts += listed("", [f"By hand: {step.command}"] if step.command else [])
+    return facts
 
 
 def of_findings(findings: Iterable[Finding]) -> Facts:

@@ -4,6 +4,12 @@ import re
 
 # Controls, line separators, direction overrides, and bytes that were not UTF-8.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+
+
+def without_escapes(text: str) -> str:
+    """Drop the colours and cursor moves that a program meant for its terminal."""
+    return _ESCAPE_SEQUENCE.sub("", text)
 
 
 def printable(text: str) -> str:

@@ -2,8 +2,8 @@
 
 import os
 
-from accelmon.model.device import Device, Icd, OpenClPlatform
-from accelmon.model.run import Run
+from accelmon.model.device import Device, Icd, OpenClPlatform, StateChange
+from accelmon.model.run import Run, Stall
 from accelmon.model.snapshot import Probe
 from accelmon.text import units
 
@@ -12,6 +12,13 @@ _WHEN_NOTHING_FOUND = {
     "opencl": ("Loading OpenCL drivers…", "No OpenCL driver offers a platform."),
     "myriad": ("Looking at the USB bus…", "No stick is plugged in."),
     "openvino": ("Asking OpenVINO…", "OpenVINO offers no device."),
+}
+_VERDICTS = {
+    "stopped": "stopped by a signal",
+    "blocked": "blocked in the kernel",
+    "waiting": "waiting",
+    "spinning": "spinning",
+    "unknown": "cause unknown",
 }
 
 
@@ -34,6 +41,24 @@ def device_state(device: Device) -> str:
     return f"{device.state}: {device.reason}" if device.reason else device.state
 
 
+def device_reading(device: Device) -> str:
+    if device.state != "ok":
+        return f"{device_label(device)} {device.state}"
+    readings = (
+        units.whole(device.util_percent, "%"),
+        units.memory(device.memory_used_bytes, device.memory_total_bytes),
+        units.whole(device.temperature_c, "°C"),
+        units.power(device.power_w, device.power_limit_w),
+    )
+    return f"{device_label(device)} {', '.join(readings)}"
+
+
+def holder(stick: Device) -> str:
+    if stick.processes is None:
+        return "another user's process"
+    return ", ".join(f"{units.text(p.name)} ({p.pid})" for p in stick.processes)
+
+
 def platform_version(platform: OpenClPlatform) -> str:
     """The standard's version and the driver's, without PoCL's list of build options."""
     return units.text(platform.version).split("  ")[0].strip()
@@ -54,31 +79,57 @@ def icd(driver: Icd) -> str:
     }[driver.state]
 
 
+def state_change(change: StateChange) -> str:
+    return f"{units.clock(change.time)} {change.state}"
+
+
+def verdict(of: Stall) -> str:
+    return _VERDICTS[of.verdict]
+
+
+def stall(of: Stall) -> str:
+    return f"{units.duration(of.duration_s)}, {verdict(of)}"
+
+
+def run_wait(run: Run) -> str:
+    return f"the stop waits because {run.waiting}" if run.stop_is_held else f"waiting {run.waiting}"
+
+
 def run_state(run: Run) -> str:
+    if run.waiting:
+        return f"{run.state}: {run_wait(run)}"
     if run.active:
-        return f"{run.state} ({run.phase})"
-    return f"{run.state} ({run.signal})" if run.signal and run.state == "failed" else run.state
+        return run.state if run.state == "queued" else f"{run.state} ({run.phase})"
+    if run.worker_alive:
+        return f"lost, but its worker ({run.pid}) lives"
+    if run.state == "failed" and (run.signal or run.job.program):
+        return f"failed ({run.signal or f'exit code {run.exit_code}'})"
+    return run.state
 
 
 def run_device(run: Run) -> str:
     """The device that was asked for and, where it differs, the one that does the work."""
     used = "+".join(run.execution_devices or ())
-    return f"{run.device}→{used}" if used and used != run.device else run.device
+    return "→".join(dict.fromkeys(filter(None, (run.device, used)))) or units.UNKNOWN
 
 
-def run_parallelism(run: Run) -> str:
+def run_parallelism(run: Run, hint: str) -> str:
     counts = ((run.streams, "stream"), (run.requests, "request"))
     parts = [units.count(how_many, noun) for how_many, noun in counts if how_many]
-    return ", ".join([run.job.hint, *parts, *([f"batch {run.batch}"] if run.batch else [])])
+    return ", ".join([hint, *parts, *([f"batch {run.batch}"] if run.batch else [])])
 
 
-def run_progress(run: Run) -> str:
-    total = units.duration(run.job.duration_s)
-    scale_s = {"s": 1, "min": 60, "h": 3600}[total.split()[1]]
-    done_s = min(run.measured_s or 0, run.job.duration_s)
-    if run.fraction_done >= 1 or run.state == "finished":
-        return f"{total.split()[0]}/{total}"
-    return f"{int(done_s / scale_s)}/{total}"
+def run_progress(run: Run, now_unix_s: float) -> str:
+    """Measured time out of the time asked for; before that, and for a program, the time so far."""
+    if run.job.benchmark is None or run.measured_s is None:
+        since = run.phase_start_time if run.job.benchmark and run.active else None
+        until = now_unix_s if run.active else run.end_time or run.update_time
+        return units.duration(max(0, round(until - (since or run.start_time))))
+    total, unit = units.duration(run.job.benchmark.duration_s).split()
+    if run.state == "finished" or run.measured_s >= run.job.benchmark.duration_s:
+        return f"{total}/{total} {unit}"
+    done = run.measured_s / {"s": 1, "min": 60, "h": 3600}[unit]
+    return f"{int(done) if done >= 1 else int(done * 10) / 10:g}/{total} {unit}"
 
 
 def run_outcome(run: Run) -> str:
@@ -86,5 +137,5 @@ def run_outcome(run: Run) -> str:
     if run.state in ("failed", "killed", "lost") and run.findings:
         return f"{run.state}: {run.findings[0].title}"
     if run.throughput_fps is None:
-        return f"{run.state} before any result"
-    return f"{run.state}: {units.fps(run.throughput_fps)}"
+        return run.state if run.job.program else f"{run.state} before any result"
+    return f"{run.state}: {units.rate(run.throughput_fps, run.throughput_unit)}"

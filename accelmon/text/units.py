@@ -25,12 +25,16 @@ def whole(value: float | None, unit: str = "") -> str:
     return UNKNOWN if value is None else f"{value:.0f}{unit}"
 
 
-def fps(value: float | None) -> str:
-    return UNKNOWN if value is None else f"{number(value)} FPS"
+def rate(value: float | None, unit: str) -> str:
+    return UNKNOWN if value is None else f"{number(value)} {unit}"
 
 
 def milliseconds(value: float | None) -> str:
-    return UNKNOWN if value is None else f"{number(value)} ms"
+    if value is None:
+        return UNKNOWN
+    if 0 < value < 0.9995:
+        return f"{number(value * 1000)} µs"
+    return f"{number(value / 1000)} s" if value >= 9999.5 else f"{number(value)} ms"
 
 
 def size(size_bytes: int | None) -> str:

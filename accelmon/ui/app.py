@@ -6,10 +6,13 @@ import signal
 from pathlib import Path
 from typing import ClassVar
 
+from textual import events
 from textual.app import App
 from textual.binding import Binding, BindingType
 
+from accelmon.model.snapshot import Snapshot
 from accelmon.sources.source import Source
+from accelmon.ui.key_order import KeyOrder
 from accelmon.ui.screens.main import MainScreen
 from accelmon.ui.state import State
 from accelmon.ui.terminal import Terminal
@@ -23,7 +26,7 @@ class Dashboard(App[None]):
     ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "interrupt", priority=True)]
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, *, bell: bool = False) -> None:
         sheets = [_STYLES / f"{name}.tcss" for name in ("inks", "dashboard", "dialogs")]
         # ANSI colours keep the terminal's own background, be it dark or light.
         super().__init__(css_path=list(sheets), ansi_color=True)
@@ -31,6 +34,8 @@ class Dashboard(App[None]):
         self.state = State(source.interval_s)
         self.terminal = Terminal()
         self._source = source
+        self._rings_bell = bell
+        self._keys = KeyOrder(self, super().on_event)
         self._main = MainScreen(self.state, source)
         self._feed: asyncio.Task[None] | None = None
 
@@ -42,6 +47,11 @@ class Dashboard(App[None]):
             for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
                 asyncio.get_running_loop().add_signal_handler(number, self._leave, 128 + number)
         self.run_worker(self._follow_source())
+        self.run_worker(self._keys.deliver())
+
+    async def on_event(self, event: events.Event) -> None:
+        if not self._keys.intercept(event):
+            await super().on_event(event)
 
     async def on_unmount(self) -> None:
         if self._feed:  # wait for it, because closing the source is what ends the probes
@@ -64,5 +74,11 @@ class Dashboard(App[None]):
             async for snapshot in snapshots:
                 if self.terminal.gone:
                     self._leave(128 + signal.SIGHUP)
+                if self._rings_bell and _stalled(snapshot) - _stalled(self.state.snapshot):
+                    self.bell()
                 self.state.take(snapshot)
                 await self._main.update()
+
+
+def _stalled(snapshot: Snapshot) -> set[str]:
+    return {run.id for run in snapshot.runs if run.state == "stalled"}

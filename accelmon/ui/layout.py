@@ -15,11 +15,12 @@ class Heights(NamedTuple):
 
 def share_height(height: int, *, gpus: int, device_lines: int) -> Heights:
     """A line for each device comes first, then the run's graph, then room to breathe."""
-    rows = Heights(gpus=1, devices=1, runs=2, controls=2)._asdict()
+    rows = Heights(gpus=1, devices=1, runs=2, controls=1)._asdict()
     wishes = (
         {"gpus": gpus, "devices": min(device_lines, 2)},
-        {"devices": min(device_lines, 6)},
-        {"runs": 5},
+        {"runs": 3},
+        {"controls": 2, "devices": min(device_lines, 6)},
+        {"runs": 6},
         {"controls": 3, "devices": device_lines},
         {"runs": 12},
         {"controls": 6},

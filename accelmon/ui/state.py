@@ -3,10 +3,12 @@
 import time
 from dataclasses import replace
 
+from accelmon.model.device import Device
 from accelmon.model.finding import Finding, worst_first
-from accelmon.model.job import Job
+from accelmon.model.job import DEFAULT_JOB
 from accelmon.model.run import Run, Sample
 from accelmon.model.snapshot import Snapshot
+from accelmon.text import summaries
 from accelmon.ui.history import LoadHistory
 from accelmon.ui.timeline import Timeline
 
@@ -18,9 +20,10 @@ class State:
         self.snapshot = Snapshot(host="", time=time.time())
         self.history = LoadHistory(interval_s)
         self.timeline = Timeline()
-        self.job = Job()
+        self.job = DEFAULT_JOB
         self.picked_run_id: str | None = None
         self.samples: dict[str, tuple[Sample, ...]] = {}  # of the selected run, once fetched
+        self.output: tuple[str, ...] = ()  # its last lines, if it is a program without a graph
         self.notice: str | None = None
 
     def take(self, snapshot: Snapshot) -> None:
@@ -42,11 +45,22 @@ class State:
         return self.run(self.picked_run_id) or next(iter(self.snapshot.runs), None)
 
     @property
+    def alarming_runs(self) -> list[Run]:
+        return [run for run in self.snapshot.runs if run.stop_is_held or run.state == "stalled"]
+
+    def holder_of(self, stick: Device) -> str:
+        for run in self.snapshot.runs:
+            seen = run.readings.devices if run.active and run.readings else ()
+            if stick.state != "idle" and any(d.id == stick.id and d.state != "idle" for d in seen):
+                return f"run {run.id}"
+        return summaries.holder(stick)
+
+    @property
     def problems(self) -> tuple[Finding, ...]:
         """What is wrong now: with the machine, an active run, or the run that has just ended."""
         findings = list(self.snapshot.findings)
         for position, run in enumerate(self.snapshot.runs):
             just_ended = position == 0 and self.snapshot.time - run.update_time < _FAILURE_IS_NEWS_S
-            if run.active or just_ended:
+            if run.stoppable or just_ended:
                 findings += [replace(f, title=f"Run {run.id}: {f.title}") for f in run.findings]
         return worst_first(finding for finding in findings if finding.severity != "info")

@@ -10,6 +10,7 @@ from accelmon.model.snapshot import Snapshot
 from accelmon.text import summaries, units
 
 _MOST_EVENTS = 500
+_TOLD_BY_A_FINDING = ("unresponsive", "lost", "denied", "missing", "wedged")
 _RUN_LEVELS = {"finished": "good", "failed": "error", "killed": "error", "lost": "warning"}
 
 
@@ -24,7 +25,7 @@ class Timeline:
     def __init__(self) -> None:
         self.events: deque[Event] = deque(maxlen=_MOST_EVENTS)  # newest first
         self._last = Snapshot(host="", time=0)
-        self._told: set[tuple[str, Event]] = set()
+        self._told: set[tuple[str, str]] = set()
 
     def add(self, event: Event) -> None:
         later = sum(1 for known in self.events if known.time > event.time)
@@ -33,22 +34,34 @@ class Timeline:
         self.events.insert(min(later, len(self.events)), event)
 
     def observe(self, snapshot: Snapshot) -> None:
-        told = {(run.id, event) for run in snapshot.runs for event in _history(run)}
-        news = [event for _, event in told - self._told]
+        told = {(run.id, key): event for run in snapshot.runs for key, event in _history(run)}
+        news = [event for key, event in told.items() if key not in self._told]
         news += _device_changes(self._last, snapshot)
         news += _finding_changes(self._last, snapshot)
         for event in sorted(news, key=lambda event: event.time):
             self.add(event)
-        self._last, self._told = snapshot, told
+        self._last, self._told = snapshot, set(told)
 
 
-def _history(run: Run) -> Iterator[Event]:
+def _history(run: Run) -> Iterator[tuple[str, Event]]:
     """From the run's own times, so it includes what happened while no dashboard was open."""
-    yield Event(run.start_time, "info", f"run {run.id} started: {run.name} on {run.device}")
+    name, on = f"run {run.id}", f" on {run.device}" if run.device else ""
+    if run.pid:
+        yield "start", Event(run.start_time, "info", f"{name} started: {run.name}{on}")
+    elif run.waiting:
+        yield "queue", Event(run.start_time, "info", f"{name} is waiting {run.waiting}")
+    for stall in run.stalls:
+        began = Event(stall.start_time, "error", f"{name} stalled: {summaries.verdict(stall)}")
+        yield f"stall {stall.start_time}", began
+        if stall.resumed:
+            words = f"{name} resumed after {units.duration(stall.duration_s)}"
+            yield f"resume {stall.start_time}", Event(began.time + stall.duration_s, "good", words)
+    if run.stop_is_held:
+        yield "held", Event(run.update_time, "warning", f"{name}'s stop waits for a Myriad's boot")
     if not run.active:
         level = _RUN_LEVELS.get(run.state, "info")
         end_time = run.end_time or run.update_time
-        yield Event(end_time, level, f"run {run.id} {summaries.run_outcome(run)}")
+        yield run.state, Event(end_time, level, f"{name} {summaries.run_outcome(run)}")
 
 
 def _device_changes(before: Snapshot, now: Snapshot) -> Iterator[Event]:
@@ -56,7 +69,7 @@ def _device_changes(before: Snapshot, now: Snapshot) -> Iterator[Event]:
     for device in now.devices:
         old = earlier.get(device.id)
         changed = old is None or old.state != device.state
-        if changed and not now.findings_about(device.id):  # else the finding tells it
+        if changed and device.state not in _TOLD_BY_A_FINDING:
             yield Event(now.time, "good" if old else "info", _device_news(device, old))
 
 
@@ -71,7 +84,9 @@ def _device_news(device: Device, old: Device | None) -> str:
 
 
 def _finding_changes(before: Snapshot, now: Snapshot) -> Iterator[Event]:
-    old, new = ({(f.id, f.subject): f for f in snapshot.findings} for snapshot in (before, now))
+    old, new = (
+        {(f.id, f.subject, f.severity): f for f in snapshot.findings} for snapshot in (before, now)
+    )
     devices = {device.id for device in (*before.devices, *now.devices)}
     for key, finding in new.items():
         if key not in old:

@@ -52,10 +52,11 @@ def fix_shapes(model: Any, shape_text: str | None, batch: int | None) -> None:
                 shape[_batch_axis(port) or 0] = ov.Dimension(batch)
     if any(shape.is_dynamic for shape in wanted):  # it would run happily on an empty tensor
         listed = ",".join(f"{name}{shape}" for name, shape in zip(names, wanted))
+        example = re.sub(r"(?<=[\[,])(\?|\d*\.\.+\d*)(?=[\],])", "1", listed)
         raise JobError(
             "shape-unsupported",
             f"the model's inputs have no fixed shape: {listed}",
-            f"Give a number for each open size: -shape '{listed}'",
+            f"Give a number for each open size, as in -shape '{example}'",
         )
     if given or batch:
         model.reshape(dict(enumerate(wanted)))

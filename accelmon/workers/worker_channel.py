@@ -5,7 +5,17 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import select
 import signal
+import socket
+import sys
+import threading
+import traceback
+from itertools import islice
+from types import FrameType
+
+_STACK_EVERY_S = 0.5
+_MOST_FRAMES = 8
 
 
 class JobError(Exception):
@@ -23,18 +33,19 @@ class StopRequestedError(Exception):
 
 class Channel:
     def __init__(self, descriptor: int) -> None:
-        self._descriptor = descriptor
+        self._socket = socket.socket(fileno=descriptor)
+        self._socket.set_inheritable(False)
+        self._sending = threading.Lock()
         self.stop_requested = False
-        os.set_inheritable(descriptor, False)
         # A handler that only sets a flag never cuts a driver call short.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._request_stop)
+        threading.Thread(target=self._attend, daemon=True).start()
 
     def send(self, kind: str, **fields: object) -> None:
         line = json.dumps({"kind": kind, **fields}).encode() + b"\n"
-        with contextlib.suppress(BrokenPipeError):  # outlive the supervisor: we may hold a device
-            while line:
-                line = line[os.write(self._descriptor, line) :]
+        with self._sending, contextlib.suppress(OSError):  # outlive the supervisor
+            self._socket.sendall(line)
 
     def enter(self, phase: str) -> None:
         if self.stop_requested and phase != "shutdown":
@@ -43,3 +54,23 @@ class Channel:
 
     def _request_stop(self, *_: object) -> None:
         self.stop_requested = True
+
+    def _attend(self) -> None:
+        """Take stop requests, and keep the supervisor supplied with the main thread's stack.
+
+        Neither needs a signal, which must not reach a process that is booting a stick. And the
+        last stack is there even for a process that has been stopped since.
+        """
+        main_thread = threading.main_thread().ident or 0
+        with contextlib.suppress(OSError, KeyError):
+            while True:
+                if select.select([self._socket], [], [], _STACK_EVERY_S)[0]:
+                    if not self._socket.recv(1):
+                        return
+                    self.stop_requested = True
+                calls = traceback.walk_stack(sys._current_frames()[main_thread])
+                self.send("stack", lines=[_place(*call) for call in islice(calls, _MOST_FRAMES)])
+
+
+def _place(frame: FrameType, line: int) -> str:
+    return f"{frame.f_code.co_name} ({os.path.basename(frame.f_code.co_filename)}:{line})"

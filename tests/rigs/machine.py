@@ -32,6 +32,9 @@ class Machine:
             "LANG": "C.UTF-8",
             "TERM": "xterm-256color",
             "OPENVINO_TELEMETRY_OPTOUT": "1",
+            # Never the real ones, which the machine's real sticks depend on.
+            "ACCELMON_LOCK_DIR": str(folder),
+            "ACCELMON_MVNC_MUTEX": str(folder / "mvnc.mutex"),
         }
         self.icds = Icds(folder / "vendors", self.environment)
         self.state = self.home / ".local/state/accelmon"
@@ -51,9 +54,9 @@ class Machine:
             env=self.environment,
             cwd=self.home,
             capture_output=True,
-            text=True,
+            errors="replace",
             timeout=2 * PATIENCE_S,
-            **{"stdin": subprocess.DEVNULL} | options,
+            **{"input": ""} | options,
         )
         assert "Traceback" not in result.stderr, result.stderr
         return result
@@ -68,11 +71,34 @@ class Machine:
         self._terminals.append(Terminal(command, self.environment, cwd=self.home, **options))
         return self._terminals[-1]
 
+    def detach(self, *command, flags=()):
+        """Start a program under `accelmon run`, and return the run's id."""
+        return self.json("run", "--detach", *flags, "--", *command)["id"]
+
+    def add_openvino_plugins(self, **variables):
+        """See plugin/sitecustomize.py. Returns the path of the plugins' log."""
+        log = self.folder / "plugin.log"
+        log.touch()
+        folder = Path(__file__).with_name("plugin")
+        self.environment.update(variables, PYTHONPATH=str(folder), FAKE_PLUGIN_LOG=str(log))
+        return log
+
+    def configure(self, text):
+        path = self.home / ".config/accelmon/config.toml"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+
+    def supervisor(self, run_id):
+        return self.processes(f'"run_id":"{run_id}"')[0]
+
     def status(self, run_id):
         """A run's status straight from its folder: far quicker to poll than `show`."""
         with contextlib.suppress(FileNotFoundError):
             return json.loads((self.state / "runs" / str(run_id) / "status.json").read_text())
         return {}
+
+    def wait_for_state(self, run_id, state):
+        return self.wait_for_run(run_id, lambda run: run["state"] == state)
 
     def wait_for_run(self, run_id, condition):
         def met():

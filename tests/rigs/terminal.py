@@ -75,6 +75,11 @@ class Terminal:
         rows = (self.screen.buffer[y] for y in range(self.screen.lines))
         return "\n".join("".join(row[x].data for x in range(self.screen.columns)) for row in rows)
 
+    def bells(self):
+        """The same byte also ends an operating system command."""
+        self.pump()
+        return re.sub(rb"\x1b\].*?\a", b"", self.raw).count(b"\a")
+
     def wait_for(self, pattern):
         return until(lambda: re.search(pattern, self.text()), lambda: f"{pattern}\n{self.text()}")
 

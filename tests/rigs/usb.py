@@ -15,6 +15,7 @@ IDS = {
     "booted": (0x03E7, 0xF63B),
     "bootloader": (0x03E7, 0xF63C),
     "keyboard": (0x046D, 0xC31C),
+    "disk": (0x0781, 0x5581),
     "hub": (0x1D6B, 0x0002),
 }
 PORTS = (1, 2, 3, 4)
@@ -47,15 +48,26 @@ class UsbBus:
             for port in PORTS:
                 self.port(bus, port).mkdir(parents=True)
                 _link(self.port(bus, port) / "peer", self.port(twin, port))
+                (self.port(bus, port) / "disable").write_text("0\n")
+        pci = root / "sys/bus/pci"
+        (pci / "devices").mkdir(parents=True)
+        _link(pci / "devices" / CONTROLLER.rpartition("/")[2], root / "sys" / CONTROLLER)
+        for switch in (pci / "rescan", root / "sys" / CONTROLLER / "remove"):
+            switch.touch()
 
     def port(self, bus, port):
         return self._hub(bus) / f"{bus}-0:1.0/usb{bus}-port{port}"
 
-    def plug(self, kind, port=1, bus=4):
+    def plug(self, kind, port=1, bus=4, claimed=False):
         """Returns the kernel's name for the new device."""
         folder = self._hub(bus) / f"{bus}-{port}"
         folder.mkdir()
         _link(folder / "port", self.port(bus, port))
+        interface = folder / f"{folder.name}:1.0"
+        interface.mkdir()
+        (interface / "bInterfaceClass").write_text("08\n" if kind == "disk" else "ff\n")
+        if claimed:
+            (interface / "driver").symlink_to("../../../../../../bus/usb/drivers/usbfs")
         self._add(kind, bus, folder)
         return folder.name
 

@@ -42,7 +42,7 @@ def with_axes(
 ) -> list[Line]:
     """A chart with both scales. `values_for(n)` gives n values spread evenly over `span_s`."""
     width, height = size
-    rows = height - 1
+    rows = max(1, height - 1)  # the time axis is the first thing to go
     unused = rows % 2 if rows > 6 else 0  # an even count gives the scale a middle
     rows -= unused
     # A label names the value at the top edge of its row.
@@ -51,7 +51,7 @@ def with_axes(
     labels[0] += unit
     margin = max(map(len, labels.values()))
     plot_width = width - margin - 2
-    if rows < 1 or plot_width < 1:
+    if height < 1 or plot_width < 1:
         return []
     plot = area(values_for(plot_width * DOTS_ACROSS), top, plot_width, rows, inks)
     lines = [
@@ -59,7 +59,7 @@ def with_axes(
         for row, dots in enumerate(plot)
     ]
     axis = text(f"{'0':>{margin}} └{_time_axis(*span_s, plot_width)}", "dim")
-    return [*[Line()] * unused, *lines, axis]
+    return [*[Line()] * unused, *lines, axis][:height]
 
 
 def round_up(value: float) -> float:

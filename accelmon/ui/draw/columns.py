@@ -17,7 +17,7 @@ class Column:
 
 class Table:
     def __init__(self, columns: Sequence[Column], width: int) -> None:
-        self._gap = 2 if width >= 110 else 1
+        self._gap = 2 if width >= 110 or sum(c.least + 2 for c in columns) * 1.5 < width else 1
         self._columns = list(columns)
         self.widths = {column.name: column.least for column in columns}
         while self._spare(width) < 0 and any(c.expendable for c in self._columns):

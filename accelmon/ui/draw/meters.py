@@ -7,7 +7,7 @@ from accelmon.ui.draw.line import Ink, Line, join, text
 
 HEAT: tuple[Ink, ...] = ("heat-0", "heat-1", "heat-2", "heat-3", "heat-4")
 FLOW: tuple[Ink, ...] = ("flow-0", "flow-1", "flow-2", "flow-3")
-_LEVELS = "▁▂▃▄▅▆▇█"
+_LEVELS = "▁▂▃▄▅▆▇"  # no full block, which would merge with the line above
 
 
 def shade(fraction: float, inks: Sequence[Ink]) -> Ink:
@@ -32,7 +32,7 @@ def sparkline(fractions: Sequence[float | None], width: int) -> Line:
     cells: list[tuple[str, Ink]] = [
         (" ", "plain")
         if fraction is None
-        else (_LEVELS[round(max(0, min(fraction, 1)) * 7)], shade(fraction, HEAT))
+        else (_LEVELS[round(max(0, min(fraction, 1)) * 6)], shade(fraction, HEAT))
         for fraction in fractions[max(0, len(fractions) - width) :]
     ]
     return _merged(cells).fit(width, right=True)

@@ -1,5 +1,6 @@
 """What `b` will start, and the keys that act on runs."""
 
+import shlex
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
@@ -16,27 +17,35 @@ class ActionsPane(Pane):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "screen.change")]
 
     def draw(self, width: int, height: int) -> list[Line]:
-        job = self.state.job
-        device = _setting("device", text(job.device, "strong"))
-        model = _setting("model", text(job.name, "strong"))
-        hint = _setting("hint", text(job.hint))
-        duration = _setting("duration", text(units.duration(job.duration_s)))
-        if height >= 5:
-            names = {offer.name: offer.full_name for offer in self.state.snapshot.openvino_devices}
-            fields = {
-                "device": join([device, text(names.get(job.device) or "", "dim")], 2),
-                "model": join([model, text(job.shape or "", "dim")], 2),
-                "hint": hint,
-                "duration": duration,
-            }
-            lines = [text(label, "dim").fit(10) + value for label, value in fields.items()]
-        elif height >= 3:
-            lines = [model, device + _DOT + hint + _DOT + duration]
+        fields = {
+            name: value.clickable(f"screen.change({name!r})") for name, value in self._fields()
+        }
+        if height > len(fields):
+            lines = [text(name, "dim").fit(10) + value for name, value in fields.items()]
+            lines += [Line()] * (height > len(fields) + 1)
         else:
-            rest = _DOT + device + _DOT + hint + _DOT + duration
-            lines = [model.fit(min(model.width, max(6, width - 2 - rest.width))) + rest]
-        lines += [Line()] * (height >= 6)
-        return [text(" ") + line for line in [*lines, self._keys(width - 2)]]
+            what = fields.pop("model" if "model" in fields else "command")
+            rest = [part for value in fields.values() for part in (_DOT, value)]
+            lines = [what, join(rest[1:], 0)] if height >= 3 else [what + join(rest, 0)]
+        return [text(" ") + line.fit(width - 2) for line in [*lines, self._keys(width - 2)]]
+
+    def _fields(self) -> list[tuple[str, Line]]:
+        job = self.state.job
+        device = ("device", text(job.device or "any device", "strong"))
+        if job.benchmark is None:
+            return [
+                device,
+                (
+                    "command",
+                    text(shlex.join(job.program.arguments if job.program else ()), "strong"),
+                ),
+            ]
+        return [
+            device,
+            ("model", text(job.name, "strong")),
+            ("hint", text(job.benchmark.hint)),
+            ("duration", text(units.duration(job.benchmark.duration_s))),
+        ]
 
     def _keys(self, width: int) -> Line:
         run = self.state.selected_run
@@ -45,11 +54,7 @@ class ActionsPane(Pane):
         keys = [
             key_hint("b", "start", "screen.start"),
             key_hint("n", "change", "screen.change"),
-            stop if run and run.active else stop.inked("dim"),
+            stop if run and run.stoppable else stop.inked("dim"),
             rerun if run else rerun.inked("dim"),
         ]
         return join(keys, 4 if width >= 44 else 2 if width >= 34 else 1)
-
-
-def _setting(field: str, value: Line) -> Line:
-    return value.clickable(f"screen.change({field!r})")

@@ -1,13 +1,16 @@
 """The first and the last line of the screen."""
 
-from accelmon.text import units
+from accelmon.text import summaries, units
 from accelmon.ui.draw import meters, prose
-from accelmon.ui.draw.line import Line, join, key_hint, text
+from accelmon.ui.draw.line import Line, join, key_hint, spread, text
 from accelmon.ui.panes.view import LiveView
 
 _KEYS = (
     ("q", "quit", "app.quit"),
     ("?", "help", "screen.help"),
+    ("b", "start", "screen.start"),
+    ("s", "stop", "screen.stop"),
+    ("h", "history", "screen.history"),
     ("f", "findings", "screen.findings"),
     ("1-6", "zoom", "screen.zoom_focused"),
     ("tab", "next pane", "screen.next_pane(1)"),
@@ -51,8 +54,27 @@ class TopLine(LiveView):
         return prose.marked("good", "no problems")
 
 
+class Banner(LiveView):
+    """A line across the screen while a run is stalled, or its stop is held back."""
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        if not (runs := self.state.alarming_runs):
+            return []
+        run = next((run for run in runs if run is self.state.selected_run), runs[0])
+        if run.stop_is_held:
+            words, keys = f"▲ Run {run.id}'s stop waits: {run.waiting}", "s force"
+        else:
+            stall = summaries.stall(run.stalls[-1]) if run.stalls else units.UNKNOWN
+            words, keys = f"✖ Run {run.id} stalled for {stall}", "f evidence"
+        more = f" (+{len(runs) - 1})" if len(runs) > 1 else ""
+        line = spread(text(f" {words}{more}"), text(f"{keys} "), width)
+        return [line.inked("banner").clickable("screen.findings")]
+
+
 class KeyLine(LiveView):
     def draw(self, width: int, height: int) -> list[Line]:
+        if not self.screen.is_active:  # a dialog has the keys
+            return []
         if self.state.notice:
             return [text(" ") + prose.marked("warning", self.state.notice)]
         keys = [key_hint(*key) for key in _KEYS]

@@ -6,10 +6,11 @@ from accelmon.model.device import Device
 from accelmon.text import facts, summaries, units
 from accelmon.text.facts import Facts
 from accelmon.ui.draw.columns import Column, Table
-from accelmon.ui.draw.line import Ink, Line, text
+from accelmon.ui.draw.line import Ink, Line, join, text
 from accelmon.ui.panes.pane import ProbePane
 
 _STATE_INKS: dict[str, Ink] = {"booted": "good", "missing": "bad", "wedged": "bad", "idle": "plain"}
+_NOTES = {"myriad-flapping": "▲ flapping", "myriad-slow-link": "▲ USB 2"}
 
 
 class MyriadPane(ProbePane[Device]):
@@ -22,29 +23,37 @@ class MyriadPane(ProbePane[Device]):
     def describe(self, item: Device) -> tuple[str, Callable[[], Facts]]:
         return summaries.device_label(item), lambda: self.device_facts(item.id, facts.of_stick)
 
+    @property
+    def selected(self) -> Device | None:
+        """The one under the cursor if this pane has the focus, else the first in trouble."""
+        sticks = self.items()
+        troubled = [stick for stick in sticks if stick.state in ("missing", "wedged")]
+        if troubled and not self.has_focus:
+            return troubled[0]
+        return sticks[self.cursor] if sticks else None
+
     def draw_items(self, items: Sequence[Device], width: int, height: int) -> list[Line]:
         port_width, state_width = max(len(s.id) for s in items), max(len(s.state) for s in items)
         table = Table(
             [
-                Column("port", port_width, port_width + 1),
-                Column("model", 8, 10),
-                Column("state", state_width, 11),
+                Column("port", port_width),
+                Column("model", 8),
+                Column("state", state_width),
                 Column("speed", 8, right=True),
-                Column("usb id", 11, right=True, expendable=1),
             ],
             width - 2,
         )
-        return self.scrolled(lambda stick: [_row(stick, table)], room=height)
+        troubled = any(stick.state in ("missing", "wedged") for stick in items)
+        remark = "R recover · x dismiss" if troubled else ""
+        return self.scrolled(lambda stick: [self._row(stick, table)], room=height, remark=remark)
 
-
-def _row(stick: Device, table: Table) -> Line:
-    cells = {"port": text(stick.id, "strong"), "model": text(summaries.device_name(stick))}
-    state = text(stick.state, _STATE_INKS.get(stick.state, "warn"))
-    if stick.usb is None:
-        return table.row_ending_in(cells, state + text(f" {stick.reason or ''}", "dim"))
-    cells |= {
-        "state": state,
-        "speed": text(units.link_speed(stick.usb.speed_mbps)),
-        "usb id": text(f"03e7:{stick.usb.product_id}", "dim"),
-    }
-    return table.row(cells)
+    def _row(self, stick: Device, table: Table) -> Line:
+        cells = {"port": text(stick.id, "strong"), "model": text(summaries.device_name(stick))}
+        state = text(stick.state, _STATE_INKS.get(stick.state, "warn"))
+        if stick.usb is None:
+            return table.row_ending_in(cells, state + text(f" {stick.reason or ''}", "dim"))
+        troubles = {finding.id for finding in self.state.snapshot.findings_about(stick.id)}
+        speed_ink: Ink = "warn" if "myriad-slow-link" in troubles else "plain"
+        cells |= {"state": state, "speed": text(units.link_speed(stick.usb.speed_mbps), speed_ink)}
+        notes = [text(note, "warn") for id_, note in _NOTES.items() if id_ in troubles]
+        return table.row_ending_in(cells, join([text(self.state.holder_of(stick)), *notes]))

@@ -25,14 +25,14 @@ class OpenClPane(ProbePane[_Entry]):
 
     def items(self) -> Sequence[_Entry]:
         snapshot = self.state.snapshot
-        entries = []
+        entries = [_Entry(icd) for icd in snapshot.icds if icd.broken]
         for platform in snapshot.opencl:
             entries.append(_Entry(platform))
             entries += [
                 _Entry(platform, device, platform.devices.count(device))
                 for device in dict.fromkeys(platform.devices)
             ]
-        return entries + [_Entry(icd) for icd in snapshot.icds if icd.state != "ok"]
+        return entries + [_Entry(icd) for icd in snapshot.icds if icd.state == "empty"]
 
     def describe(self, item: _Entry) -> tuple[str, Callable[[], Facts]]:
         if isinstance(owner := item.owner, OpenClPlatform):

@@ -13,9 +13,16 @@ WINDOW_S = 240
 _FIGURES_WIDTH = 40
 
 
-def draw(run: Run, samples: Sequence[Sample], width: int, height: int) -> list[Line]:
-    if run.findings and not samples and not run.active:
-        return prose.labelled(facts.of_findings(run.findings)[1:], width)
+def draw(
+    run: Run, samples: Sequence[Sample], output: Sequence[str], width: int, height: int
+) -> list[Line]:
+    in_trouble = run.findings and run.findings[0].severity == "error"
+    if in_trouble and (not samples or run.state == "stalled"):
+        story = prose.labelled(facts.of_findings(run.findings[:1])[1:], width)
+        room = height - len(story)
+        return story + (_graph(run, samples, width, room) if samples and room >= 4 else [])
+    if run.job.program and not samples:
+        return [text(line, "dim") for line in output[max(0, len(output) - height) :]]
     if width < 110 or height < 5:
         return _graph(run, samples, width, height)
     graph_width = width - _FIGURES_WIDTH
@@ -35,18 +42,21 @@ def resample(samples: Sequence[Sample], span_s: tuple[float, float], count: int)
 
 def _graph(run: Run, samples: Sequence[Sample], width: int, height: int) -> list[Line]:
     # A run fills the graph from the left. A long one then scrolls through it.
-    reached_s = min(samples[-1].measured_s, run.job.duration_s) if samples else 0
-    end_s = max(reached_s, min(run.job.duration_s, WINDOW_S))
+    reached_s = samples[-1].measured_s if samples else 0
+    planned_s = run.job.benchmark.duration_s if run.job.benchmark else None
+    if planned_s is None:  # a program's length is not known, so the axis grows in steps
+        planned_s = 30 * (reached_s // 30 + 1) if run.active else max(reached_s, 0.1)
+    end_s = max(min(reached_s, planned_s), min(planned_s, WINDOW_S))
     span_s = (max(0, end_s - WINDOW_S), end_s)
     peak_fps = max((s.fps for s in samples if s.measured_s >= span_s[0]), default=0)
     if not peak_fps:
-        waiting = f"Waiting for the first results ({run.phase})…"
+        waiting = f"No results yet; {summaries.run_state(run)}"
         return [text(waiting if run.active else "It ended before any result.", "dim")]
     return chart.with_axes(
         lambda count: resample(samples, span_s, count),
         top=chart.round_up(peak_fps),
         span_s=span_s,
-        unit=" FPS",
+        unit=f" {run.throughput_unit}",
         size=(width, height),
         inks=meters.FLOW,
     )
@@ -55,22 +65,25 @@ def _graph(run: Run, samples: Sequence[Sample], width: int, height: int) -> list
 def _figures(run: Run) -> list[Line]:
     latency = run.latency_ms
     rows = [
-        *([("now", units.fps(run.current_fps))] if run.active else []),
-        ("mean", units.fps(run.throughput_fps)),
-        ("p50", units.milliseconds(latency.p50)),
-        ("p90", units.milliseconds(latency.p90)),
-        ("p99", units.milliseconds(latency.p99)),
-        ("max", units.milliseconds(latency.max)),
-        ("inferences", units.text(run.inferences)),
-        ("", ""),
-        ("device", summaries.run_device(run)),
-        ("precision", units.text(run.precision)),
-        ("hint", run.job.hint),
-        ("streams", units.text(run.streams)),
-        ("requests", units.text(run.requests)),
-        *facts.listed("input", run.inputs),
-        ("compile", units.milliseconds(_milliseconds(run.phase_durations_s.get("compile")))),
+        *([("now", units.rate(run.current_fps, run.throughput_unit))] if run.active else []),
+        ("mean", units.rate(run.throughput_fps, run.throughput_unit)),
+        ("count", units.text(run.inferences)),
+        ("stalls", str(len(run.stalls))),
     ]
+    if benchmark := run.job.benchmark:
+        rows += [
+            ("p50", units.milliseconds(latency.p50)),
+            ("p90", units.milliseconds(latency.p90)),
+            ("p99", units.milliseconds(latency.p99)),
+            ("max", units.milliseconds(latency.max)),
+            ("device", summaries.run_device(run)),
+            ("precision", units.text(run.precision)),
+            ("hint", benchmark.hint),
+            ("streams", units.text(run.streams)),
+            ("requests", units.text(run.requests)),
+            *facts.listed("input", run.inputs),
+            ("compile", units.milliseconds(_milliseconds(run.phase_durations_s.get("compile")))),
+        ]
     return [
         text(label, "dim").fit(12) + text(value, "strong" if index == 0 else "plain")
         for index, (label, value) in enumerate(rows)

@@ -1,6 +1,6 @@
 """Runs as rows of a table."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from accelmon.model.run import Run
 from accelmon.text import summaries, units
@@ -19,72 +19,99 @@ STATE_INKS: dict[str, Ink] = {
 _TITLES = {
     "id": "#",
     "started": "started",
-    "model": "model",
+    "name": "what",
     "device": "device",
     "state": "state",
     "bar": "progress",
-    "fps": "FPS",
+    "rate": "FPS",
     "p50": "p50",
     "p99": "p99",
 }
+_WIDE = 110
 
 
 class RunTable:
     def __init__(self, runs: Sequence[Run], width: int, now_unix_s: float) -> None:
         self._now_unix_s = now_unix_s
-        device_width = max(6, *(_device(run).width for run in runs))
-        name_width = max(5, *(text(run.name).width for run in runs))
+        self._mixed_units = any(run.throughput_unit != "FPS" for run in runs)
+
+        def widest(cell: Callable[[Run], Line], least: int) -> int:
+            return max([least, *(cell(run).width for run in runs)])
+
+        device_width, name_width = widest(_device, 6), widest(lambda run: text(run.name), 4)
         self._table = Table(
             [
-                Column("id", max(len(run.id) for run in runs), right=True),
-                Column("started", 8 if width >= 110 else width, expendable=4),
-                Column("model", min(13, name_width), min(40, name_width)),
+                Column("id", widest(lambda run: text(run.id), 1), right=True),
+                Column("started", 8 if width >= _WIDE else width, expendable=4),
+                Column("name", min(13, name_width), min(40, name_width)),
                 Column("device", min(12, device_width), min(30, device_width)),
-                Column("state", 8, 15 if width >= 110 else 9),
+                Column("state", 8, 15 if width >= _WIDE else 8),
                 Column("bar", 8, 200, expendable=3),
-                Column(
-                    "elapsed", max(len(summaries.run_progress(run)) for run in runs), right=True
-                ),
-                Column("fps", 5, 6, right=True),
-                Column("p50", 7, 8, right=True, expendable=1),
-                Column("p99", 7, 8, right=True, expendable=2),
+                Column("elapsed", widest(self._elapsed, 7), right=True),
+                Column("rate", widest(self._rate, 4), right=True),
+                Column("p50", 7, right=True, expendable=1),
+                Column("p99", 7, right=True, expendable=2),
             ],
             width,
         )
 
     def header(self) -> Line:
-        return self._table.header(_TITLES)
+        return self._table.header(_TITLES | ({"rate": "rate"} if self._mixed_units else {}))
 
     def row(self, run: Run) -> Line:
         cells = {
             "id": text(run.id, "dim"),
             "started": text(units.when(run.start_time, self._now_unix_s), "dim"),
-            "model": text(run.name, "strong" if run.active else "plain"),
+            "name": text(run.name, "strong" if run.active else "plain"),
             "device": _device(run),
             "state": text(_stage(run), STATE_INKS.get(run.state, "warn")),
         }
-        if run.findings and run.throughput_fps is None and not run.active:
-            return self._table.row_ending_in(cells, text(run.findings[0].title, "dim"))
-        bar = meters.bar(run.fraction_done, self._table.widths.get("bar", 0), meters.FLOW)
+        if remark := _remark(run):
+            return self._table.row_ending_in(cells, remark)
+        done = meters.share(run.progress_percent, 100)
+        bar = meters.bar(done, self._table.widths.get("bar", 0), meters.FLOW)
         cells |= {
             "bar": bar if run.active else bar.inked("dim"),
-            "elapsed": text(summaries.run_progress(run), "dim"),
-            "fps": text(
-                units.number(run.current_fps if run.active else run.throughput_fps), "strong"
-            ),
+            "elapsed": self._elapsed(run),
+            "rate": self._rate(run),
             "p50": text(units.milliseconds(run.latency_ms.p50)),
             "p99": text(units.milliseconds(run.latency_ms.p99)),
         }
         return self._table.row(cells)
 
+    def _elapsed(self, run: Run) -> Line:
+        return text(summaries.run_progress(run, self._now_unix_s), "dim")
+
+    def _rate(self, run: Run) -> Line:
+        rate = run.current_fps if run.active and run.current_fps is not None else run.throughput_fps
+        unit = text(run.throughput_unit if self._mixed_units and rate is not None else "", "dim")
+        stalled = text("▲" if run.stalls else "", "warn")
+        return stalled + join([text(units.number(rate), "strong"), unit])
+
 
 def _device(run: Run) -> Line:
     """The one that does the work, once that is known."""
     fell_back = any(finding.id == "device-fallback" for finding in run.findings)
-    name = "+".join(run.execution_devices or (run.device,))
+    name = "+".join(run.execution_devices or ()) or units.text(run.device)
     device = text(f"▲{name}", "warn") if fell_back else text(name)
     return join([device, text(run.precision or "", "dim")])
 
 
 def _stage(run: Run) -> str:
-    return run.phase if run.state == "running" else run.state
+    if run.state == "stalled":
+        return "STALLED"
+    nothing_known = run.job.program and run.phase == "start"
+    return run.phase if run.state == "running" and not nothing_known else run.state
+
+
+def _remark(run: Run) -> Line:
+    """What takes the place of figures that would mislead, or that there are not."""
+    if run.state == "stalled" and run.stalls:
+        return text(f"for {summaries.stall(run.stalls[-1])}", "bad")
+    if run.waiting:
+        return text("waits for a Myriad's boot" if run.stop_is_held else run.waiting, "warn")
+    if run.worker_alive:
+        return text("its worker lives; s stops it", "warn")
+    if run.state in ("failed", "killed", "lost") and run.findings and run.throughput_fps is None:
+        return text(run.findings[0].title, "dim")
+    return Line()

@@ -28,7 +28,8 @@ class RunsPane(ListPane[Run]):
 
     def why_empty(self) -> str:
         job = self.state.job
-        invitation = f"No runs yet. Press b to benchmark {job.name} on {job.device}."
+        what = f"benchmark {job.name} on {job.device}" if job.benchmark else f"run {job.name}"
+        invitation = f"No runs yet. Press b to {what}."
         return self.state.snapshot.probe("runs").error or invitation
 
     @property
@@ -69,5 +70,5 @@ class RunsPane(ListPane[Run]):
         samples = self.state.samples.get(run.id)
         if samples is None:  # on their way
             return lines
-        graph = run_graph.draw(run, samples, width - 2, height - len(lines))
+        graph = run_graph.draw(run, samples, self.state.output, width - 2, height - len(lines))
         return lines + [text(" ") + line for line in graph]

@@ -31,17 +31,21 @@ class FactsView(LiveView, can_focus=True):
         super().__init__(state)
         self._facts = facts
         self._label_ink = label_ink
+        self.keys = "esc closes"
         self._first_line = 0
+        self._laid_out: tuple[object, list[Line]] = (None, [])
         self._shape: tuple[int, bool] | None = None
 
     def draw(self, width: int, height: int) -> list[Line]:
-        lines = prose.labelled(self._facts(), width, self._label_ink)
+        if self._laid_out[0] != (wanted := (self._facts(), width)):  # output can be long
+            self._laid_out = (wanted, prose.labelled(*wanted, self._label_ink))
+        lines = self._laid_out[1]
         self._first_line = max(0, min(self._first_line, len(lines) - height))
         shape = (len(lines), self._first_line + height < len(lines))
         if shape != self._shape:
             self._shape = shape
             self.styles.height = len(lines) + self.gutter.height
-            self.border_subtitle = "↓ more · esc closes" if shape[1] else "esc closes"
+            self.border_subtitle = f"{'↓ more · ' * shape[1]}{self.keys}"
         return lines[self._first_line :]
 
     def action_slide(self, step: int) -> None:
@@ -72,5 +76,5 @@ class Details(ModalScreen[None]):
         yield self._view
 
     def on_click(self, event: events.Click) -> None:
-        if event.widget is self:  # outside the dialog
+        if event.widget is self or event.y == self._view.outer_size.height - 1:  # "esc closes"
             self.dismiss()

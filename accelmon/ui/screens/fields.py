@@ -41,9 +41,13 @@ class Choice(LiveView, can_focus=True):
             first += 1
         return [text("…" if first else "", "dim") + join(drawn[first:], 2)]
 
+    class Changed(Message):
+        pass
+
     def action_pick(self, index: int) -> None:
         options = self._options()
         self.value = options[index % len(options)]
+        self.post_message(self.Changed())
         self.redraw()
 
     def action_step(self, step: int) -> None:
@@ -58,7 +62,7 @@ class Field(Input):
 
 
 class PathField(Field):
-    """Tab completes as in a shell, then cycles through the matches. With none, it moves on."""
+    """Tab completes as in a shell, then cycles through the matches."""
 
     @dataclass
     class Matched(Message):
@@ -74,25 +78,25 @@ class PathField(Field):
     async def on_key(self, event: events.Key) -> None:
         if event.key != "tab":
             self._cycle = []
-        elif self.value and await self._complete_value():
+        elif self.value:
             event.stop()
+            await self._complete_value()
 
     def on_input_changed(self) -> None:
         self.run_worker(self._show_matches(), exclusive=True)
 
-    async def _complete_value(self) -> bool:
+    async def _complete_value(self) -> None:
         if self.value in self._cycle:
             completed = self._cycle[(self._cycle.index(self.value) + 1) % len(self._cycle)]
         else:
             matches = await self._complete(self.value)
             if not matches or self.value in matches:
-                return False
+                return
             completed = os.path.commonprefix(matches)  # noqa: RUF071 (letters, not path parts)
             if completed == self.value:
                 self._cycle, completed = matches, matches[0]
         self.value = completed
         self.cursor_position = len(completed)
-        return True
 
     async def _show_matches(self) -> None:
         self.post_message(self.Matched(self._cycle or await self._complete(self.value)))

@@ -1,6 +1,6 @@
 """The dialog behind `n`: what the next run will be."""
 
-from dataclasses import replace
+import shlex
 from typing import ClassVar, NamedTuple
 
 from textual.app import ComposeResult
@@ -11,13 +11,18 @@ from textual.widget import Widget
 from textual.widgets import Label
 
 from accelmon.model.errors import UserError
-from accelmon.model.job import HINTS, Job, parse_duration_s
+from accelmon.model.job import HINTS, Benchmark, Job, Program, parse_duration_s
 from accelmon.sources.source import Source
 from accelmon.ui.draw import prose
 from accelmon.ui.draw.line import Line, join, key_hint
 from accelmon.ui.panes.view import LiveView
 from accelmon.ui.screens.fields import Choice, Field, PathField
 from accelmon.ui.state import State
+
+_FIELDS = {
+    "benchmark": ("device", "model", "hint", "duration", "shape"),
+    "command": ("command", "on device"),
+}
 
 
 class Decision(NamedTuple):
@@ -46,6 +51,7 @@ class FormNotes(LiveView):
 
 
 class JobForm(ModalScreen[Decision | None]):
+    AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "cancel"),
         Binding("enter", "submit(False)", priority=True),
@@ -57,36 +63,54 @@ class JobForm(ModalScreen[Decision | None]):
     def __init__(self, state: State, source: Source, first_field: str) -> None:
         super().__init__()
         job = state.job
+        benchmark = job.benchmark or Benchmark()
         self._state = state
         self._source = source
-        self._device = Choice(state, self._devices, job.device)
+        self._kind = Choice(state, lambda: list(_FIELDS), "command" if job.program else "benchmark")
+        self._device = Choice(state, self._devices, (job.benchmark and job.device) or "CPU")
         self._model = PathField(
-            job.model or "", "built in; or type a path, tab completes", source.model_paths
+            benchmark.model or "", "built in; or type a path, tab completes", source.model_paths
         )
-        self._shape = Field(job.shape or "", "the model's own; or e.g. [1,3,224,224]")
-        self._hint = Choice(state, lambda: HINTS[:2], job.hint)
-        self._duration = Field(f"{job.duration_s:.10g}")
+        self._hint = Choice(state, lambda: HINTS[:2], benchmark.hint)
+        self._duration = Field(f"{benchmark.duration_s:.10g}")
+        self._shape = Field(benchmark.shape or "", "the model's own; or e.g. [1,3,224,224]")
+        typed = shlex.join(job.program.arguments) if job.program else ""
+        self._command = Field(typed, "a program and its arguments; no shell")
+        self._uses = Field((job.program and job.device) or "", "optional: MYRIAD, cuda:0, GPU …")
         self._notes = FormNotes(state)
         self._fields: dict[str, Widget] = {
+            "run a": self._kind,
             "device": self._device,
             "model": self._model,
             "hint": self._hint,
             "duration": self._duration,
             "shape": self._shape,
+            "command": self._command,
+            "on device": self._uses,
         }
-        self._first_field = first_field
+        self._rows = {
+            name: Horizontal(
+                Label(f"{name} (s)" if name == "duration" else name), field, classes="field"
+            )
+            for name, field in self._fields.items()
+        }
+        shown = _FIELDS[self._kind.value]
+        self._first_field = first_field if first_field in shown else shown[0]
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
-            dialog.border_title = "Next benchmark"
+            dialog.border_title = "Next run"
             dialog.border_subtitle = "↑ ↓ field · ← → choice"
-            for name, field in self._fields.items():
-                label = "duration (s)" if name == "duration" else name
-                yield Horizontal(Label(label), field, classes="field")
+            yield from self._rows.values()
             yield self._notes
 
     def on_mount(self) -> None:
-        self._fields[self._first_field].focus()
+        self.on_choice_changed()
+        self.set_focus(self._fields[self._first_field])
+
+    def on_choice_changed(self) -> None:
+        for name, row in self._rows.items():
+            row.display = name in ("run a", *_FIELDS[self._kind.value])
 
     def on_path_field_matched(self, message: PathField.Matched) -> None:
         start = self._model.value.rstrip("/" if self._model.value in message.paths else "")
@@ -104,22 +128,39 @@ class JobForm(ModalScreen[Decision | None]):
 
     async def action_submit(self, start: bool) -> None:
         try:
-            job = replace(
-                self._state.job,
-                device=self._device.value,
-                model=self._model.value.strip() or None,
-                hint=next(hint for hint in HINTS if hint == self._hint.value),
-                duration_s=parse_duration_s(self._duration.value),
-                shape=self._shape.value.strip() or None,
-            )
-            job = await self._source.check(job)
+            job = await self._source.check(self._job())
         except UserError as error:
             self._notes.error = str(error)
             self._notes.redraw()
         else:
             self.dismiss(Decision(job, start))
 
+    def _job(self) -> Job:
+        if self._kind.value == "command":
+            program = Program(arguments=_split(self._command.value))
+            return Job(device=self._uses.value.strip() or None, program=program)
+        benchmark = Benchmark(
+            model=self._model.value.strip() or None,
+            hint=next(hint for hint in HINTS if hint == self._hint.value),
+            duration_s=parse_duration_s(self._duration.value),
+            shape=self._shape.value.strip() or None,
+        )
+        return Job(device=self._device.value, benchmark=benchmark)
+
     def _devices(self) -> list[str]:
         offered = [device.name for device in self._state.snapshot.openvino_devices]
         automatic = ["AUTO"] if offered else []
-        return list(dict.fromkeys([*offered, *automatic, self._state.job.device]))
+        return list(dict.fromkeys([*offered, *automatic, self._device.value]))
+
+
+def _split(command: str) -> tuple[str, ...]:
+    """Quotes group words as in a shell. Nothing else that a shell does is done."""
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise UserError(f"the command is not complete: {str(error).lower()}") from None
+    if operators := {"|", "||", "&", "&&", ";", ">", ">>", "<"}.intersection(
+        words, command.split()
+    ):
+        raise UserError(f"{min(operators)} needs a shell; write sh -c '...', or put it in quotes")
+    return tuple(words)

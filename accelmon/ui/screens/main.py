@@ -1,23 +1,17 @@
 """The main screen: it places the panes and turns keys into requests to the source."""
 
-import asyncio
-from collections.abc import Awaitable, Callable
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.screen import Screen
-from textual.timer import Timer
 
-from accelmon.model.errors import UserError
-from accelmon.model.job import Job
-from accelmon.model.run import Run
 from accelmon.sources.source import Source
 from accelmon.text import facts
 from accelmon.ui import layout
 from accelmon.ui.panes.actions import ActionsPane
-from accelmon.ui.panes.edges import KeyLine, TopLine
+from accelmon.ui.panes.edges import Banner, KeyLine, TopLine
 from accelmon.ui.panes.events import EventsPane
 from accelmon.ui.panes.gpus import GpuPane
 from accelmon.ui.panes.myriad import MyriadPane
@@ -25,13 +19,13 @@ from accelmon.ui.panes.opencl import OpenClPane
 from accelmon.ui.panes.pane import Pane
 from accelmon.ui.panes.runs import RunsPane
 from accelmon.ui.panes.view import LiveView
+from accelmon.ui.requests import Requests
 from accelmon.ui.screens.details import Details
 from accelmon.ui.screens.help import HELP
+from accelmon.ui.screens.history import History
 from accelmon.ui.screens.job_form import Decision, JobForm
 from accelmon.ui.state import State
 from accelmon.ui.timeline import Event
-
-_NOTICE_S = 5
 
 
 class MainScreen(Screen[None]):
@@ -41,6 +35,9 @@ class MainScreen(Screen[None]):
         Binding("n", "change"),
         Binding("s", "stop"),
         Binding("r", "rerun"),
+        Binding("h", "history"),
+        Binding("R", "recover"),
+        Binding("x", "dismiss_stick"),
         Binding("f", "findings"),
         Binding("f5,ctrl+r", "rescan"),
         Binding("question_mark", "help"),
@@ -66,13 +63,14 @@ class MainScreen(Screen[None]):
         self._boxes = [Horizontal(*row) for row in self._rows]
         self._zoomed: Pane | None = None
         self._arrangement: object = None
-        self._one_at_a_time = asyncio.Lock()  # so that `s` right after `b` stops that run
-        self._notice_timer: Timer | None = None
+        self._banner = Banner(state)
+        self._requests = Requests(self, state, source, self._redraw)
 
     def compose(self) -> ComposeResult:
         for number, pane in enumerate(self._panes, 1):
             pane.border_title = f"{number} {pane.TITLE}"
         yield TopLine(self._state)
+        yield self._banner
         yield from self._boxes
         yield KeyLine(self._state)
 
@@ -80,8 +78,11 @@ class MainScreen(Screen[None]):
         """Bring the screen, and any dialog over it, up to date with the state."""
         if run := self._state.selected_run:
             samples = await self._source.samples(run.id)
+            output = (
+                await self._source.output(run.id, 50) if run.job.program and not samples else ()
+            )
             if run is self._state.selected_run:
-                self._state.samples = {run.id: samples}
+                self._state.samples, self._state.output = {run.id: samples}, output
         self._redraw()
 
     def _redraw(self) -> None:
@@ -91,7 +92,8 @@ class MainScreen(Screen[None]):
                 view.redraw()
 
     def _arrange(self) -> None:
-        height = self.size.height - 2
+        self._banner.display = bool(self._state.alarming_runs)
+        height = self.size.height - 2 - self._banner.display
         heights = layout.share_height(
             height,
             gpus=len(self._state.snapshot.gpus),
@@ -162,62 +164,32 @@ class MainScreen(Screen[None]):
         self.app.push_screen(JobForm(self._state, self._source, field), decided)
 
     def action_start(self) -> None:
-        job = self._state.job
-        self._request(lambda: self._start(job))
+        self._requests.start(self._state.job)
 
     def action_rerun(self) -> None:
-        self._request(lambda: self._start(self._selected_run().job))
+        self._requests.rerun(lambda: self._state.selected_run)
 
     def action_stop(self) -> None:
-        self._request(self._stop)
+        self._requests.stop(lambda: self._state.selected_run)
+
+    def action_history(self) -> None:
+        self.app.push_screen(History(self._state, self._source, self._requests))
+
+    def action_recover(self) -> None:
+        self._requests.recover(self._myriad.selected)
+
+    def action_dismiss_stick(self) -> None:
+        self._requests.forget(self._myriad.selected)
 
     def on_runs_pane_picked(self) -> None:
         self._redraw()
         self.run_worker(self.update())
 
     def on_runs_pane_opened(self, message: RunsPane.Opened) -> None:
-        self._request(lambda: self._open(message.run))
+        self._requests.open(message.run)
 
-    async def _open(self, run: Run) -> None:
-        lines = await self._source.output(run.id)
-        output = [facts.GAP, *facts.listed("Output", lines)] if lines else []
-
-        def details() -> facts.Facts:
-            return facts.of_run(self._state.run(run.id) or run) + output
-
-        self.app.push_screen(Details(self._state, f"Run {run.id}", details))
-
-    async def _start(self, job: Job) -> None:
-        self._state.adopt(await self._source.start(job))
-
-    async def _stop(self) -> None:
-        run = self._selected_run()
-        if not run.active:
-            raise UserError(f"run {run.id} has already ended")
-        await self._source.stop(run.id)
-
-    def _selected_run(self) -> Run:
-        if run := self._state.selected_run:
-            return run
-        raise UserError("there is no run yet; b starts one")
-
-    def _request(self, work: Callable[[], Awaitable[None]]) -> None:
-        """Do `work` in the background, and put a refusal where the keys usually are."""
-
-        async def attempt() -> None:
-            async with self._one_at_a_time:
-                try:
-                    await work()
-                    self._show_notice(None)
-                except UserError as error:
-                    self._show_notice(str(error))
-
-        self.run_worker(attempt())
-
-    def _show_notice(self, notice: str | None) -> None:
-        self._state.notice = notice
+    def on_screen_resume(self) -> None:
         self._redraw()
-        if self._notice_timer:
-            self._notice_timer.stop()
-        if notice:
-            self._notice_timer = self.set_timer(_NOTICE_S, lambda: self._show_notice(None))
+
+    def on_screen_suspend(self) -> None:
+        self._redraw()

@@ -1,0 +1,43 @@
+"""What `bench` and `run` share: the flags for supervision, and starting the run."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+
+from accelmon.cli import exit_codes, output, values
+from accelmon.model.job import MAX_DURATION_S, Job
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("--detach", action="store_true", help="print the run and return at once")
+    parser.add_argument(
+        "--kill-after",
+        type=values.seconds(0, MAX_DURATION_S),
+        metavar="S",
+        help="end the run once it has been stalled this long (default: only warn)",
+    )
+    parser.add_argument(
+        "--longest-pause",
+        type=values.seconds(1, MAX_DURATION_S),
+        metavar="S",
+        help="pauses between results up to this long are normal, and no stall",
+    )
+    parser.add_argument(
+        "--share", action="store_true", help="do not queue behind your other runs on the device"
+    )
+
+
+def execute(arguments: Namespace, job: Job) -> int:
+    from accelmon.cli.follow import follow
+    from accelmon.runs import control
+    from accelmon.runs.store import RunStore
+
+    job = replace(
+        job,
+        share=arguments.share,
+        kill_after_s=arguments.kill_after,
+        longest_pause_s=arguments.longest_pause,
+    )
+    if not arguments.detach:
+        return follow(job, as_json=arguments.json)
+    output.print_run(control.start(RunStore(), job), as_json=arguments.json)
+    return exit_codes.DONE

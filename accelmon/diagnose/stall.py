@@ -1,0 +1,131 @@
+"""What a stalled run is doing, as far as the evidence goes."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from accelmon.model.device import Device
+from accelmon.model.finding import Finding
+from accelmon.model.run import Phase, Run, Verdict
+from accelmon.text import summaries, units
+
+_SPINNING_PERCENT = 20
+_MOST_THREAD_LINES = 6
+_THREAD_STATES = {
+    "D": "blocked in the kernel",
+    "T": "stopped",
+    "t": "stopped by a debugger",
+    "R": "running",
+    "S": "sleeping",
+}
+_FIXES: dict[Verdict, str] = {
+    "stopped": "Something sent it SIGSTOP, or a debugger holds it. `kill -CONT {pid}` resumes it.",
+    "blocked": "A driver or a disk is not answering. Read `sudo dmesg`; it may not be killable.",
+    "waiting": "It waits for a device, a lock or input that does not come.",
+    "spinning": "It is busy but gets nowhere, as when it polls a stuck GPU kernel. "
+    "If such pauses are normal for it, give --longest-pause.",
+    "unknown": "Its threads can't be read.",
+}
+
+
+class Thread(NamedTuple):
+    name: str
+    state: str
+    wait_channel: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scene:
+    phase: Phase
+    rule: str
+    silent_s: float
+    limit_s: float
+    usual_s: float | None
+    threads: Sequence[Thread]
+    cpu_percent: float | None
+    devices: Sequence[Device]
+    host_cpu_percent: float | None
+    stack: Sequence[str]
+    stack_age_s: float
+    kernel_lines: Sequence[str] | None
+
+
+def verdict(scene: Scene) -> Verdict:
+    states = {thread.state for thread in scene.threads}
+    if states & {"T", "t"}:
+        return "stopped"
+    if "D" in states:
+        return "blocked"
+    if (scene.cpu_percent or 0) >= _SPINNING_PERCENT:
+        return "spinning"
+    return "waiting" if states else "unknown"
+
+
+def evidence(scene: Scene) -> tuple[str, ...]:
+    lines = [_timing(scene), *_threads(scene.threads)]
+    lines.append(f"CPU: {units.whole(scene.cpu_percent, '%')} of a core")
+    lines += [f"Device load: {summaries.device_reading(device)}" for device in scene.devices]
+    if not scene.devices:
+        lines.append(f"Device load: host CPU {units.whole(scene.host_cpu_percent, '%')}")
+    if scene.stack:
+        lines.append(f"Python stack, {scene.stack_age_s:.1f} s old: {' ← '.join(scene.stack)}")
+    if scene.kernel_lines is None:
+        lines.append("Kernel log: this user may not read it")
+    else:
+        lines += [f"Kernel log: {line}" for line in scene.kernel_lines or ["nothing recent"]]
+    return tuple(lines)
+
+
+def ongoing(run: Run) -> Finding:
+    stall = run.stalls[-1]
+    return _error(run, f"Stalled for {summaries.stall(stall)}", stall.evidence)
+
+
+def fatal(run: Run) -> Finding:
+    stall = run.stalls[-1]
+    return _error(run, f"Killed after a stall of {summaries.stall(stall)}", stall.evidence)
+
+
+def past(run: Run) -> Finding:
+    total = units.duration(sum(stall.duration_s for stall in run.stalls))
+    return Finding(
+        id="run-stalled",
+        severity="warning",
+        title=f"It had {units.count(len(run.stalls), 'stall')}, {total} in all",
+        evidence=run.stalls[-1].evidence,
+        fix="Its throughput and latency include that time.",
+        subject=f"run {run.id}",
+    )
+
+
+def _error(run: Run, title: str, lines: tuple[str, ...]) -> Finding:
+    return Finding(
+        id="run-stalled",
+        severity="error",
+        title=title,
+        evidence=lines,
+        fix=_FIXES[run.stalls[-1].verdict].format(pid=run.pid),
+        subject=f"run {run.id}",
+    )
+
+
+def _timing(scene: Scene) -> str:
+    silent, limit = units.duration(scene.silent_s), units.duration(scene.limit_s)
+    usual = units.milliseconds((scene.usual_s or 0) * 1000)
+    what = {
+        "pace": f"no progress for {silent} (usually {usual})",
+        "idle": f"no output and no work for {silent}",
+        "deadline": f"not done after {silent}",
+        "stopped": f"stopped for {silent}",
+    }[scene.rule]
+    return f"Phase {scene.phase}: {what}; the limit is {limit}"
+
+
+def _threads(threads: Sequence[Thread]) -> Iterator[str]:
+    order = [*_THREAD_STATES, *(thread.state for thread in threads)]
+    groups = sorted(Counter(threads).items(), key=lambda group: order.index(group[0].state))
+    for thread, how_many in groups[:_MOST_THREAD_LINES]:
+        state = _THREAD_STATES.get(thread.state, "in state")
+        where = f" in {thread.wait_channel}" if thread.wait_channel else ""
+        yield f"Threads: {how_many} of {thread.name} {state} ({thread.state}){where}"

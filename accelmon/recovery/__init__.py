@@ -1,0 +1,1 @@
+"""Bringing back a Myriad stick."""

@@ -1,0 +1,174 @@
+"""The steps that may bring a stick back, mildest first: what each costs, and how it is done."""
+
+import fcntl
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from accelmon.model.device import Device
+from accelmon.probes import processes, usb_sysfs
+from accelmon.recovery.topology import PCI, Socket
+from accelmon.runs import control
+from accelmon.runs.store import RunStore
+
+_USBDEVFS_RESET = 0x5514
+_OFF_S = 2
+_NOTHING = "nothing else"
+_NOT_ON_BUS = "the stick is not on the bus"
+POWER_OFF = "Power the machine off, or unplug the stick. A reboot is not enough."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Remedy:
+    title: str
+    disconnects: str = _NOTHING
+    command: str | None = None
+    obstacle: str | None = None
+    act: Callable[[], None] = lambda: None
+    wait_s: float = 10  # for the stick to come back
+
+
+def remedies(stick: Device) -> list[Remedy]:
+    socket = Socket(stick.id)
+    return [
+        _stop_holder(stick),
+        _reset(stick),
+        _reauthorise(stick),
+        _switch_port(socket),
+        _cycle_power(socket),
+        _restart_controller(socket),
+        Remedy(title=POWER_OFF, disconnects="everything", obstacle="only you can do this"),
+    ]
+
+
+def _stop_holder(stick: Device) -> Remedy:
+    title = "Stop the program that holds it, and wait for the stick's own watchdog"
+    if not stick.processes:
+        hidden = stick.processes is None
+        return Remedy(
+            title=title, obstacle="another user holds it" if hidden else "nothing holds it"
+        )
+    tasks = [task for holder in stick.processes if (task := processes.read(holder.pid))]
+    store = RunStore()
+    runs = {run.worker.tag: run.id for run in store.occupying() if run.worker}
+    run_of = {
+        task.pid: runs.get(processes.variable(task.pid, "ACCELMON_RUN") or "") for task in tasks
+    }
+
+    def act() -> None:
+        for task in tasks:
+            if run_id := run_of[task.pid]:
+                control.request_stop(store, run_id)
+            else:
+                processes.send_signal(task, signal.SIGTERM)
+                processes.send_signal(task, signal.SIGCONT)
+
+    names = (f"run {run_of[t.pid]}" if run_of[t.pid] else f"{t.name} ({t.pid})" for t in tasks)
+    return Remedy(
+        title=title, disconnects=f"no device, but it ends {', '.join(names)}", act=act, wait_s=30
+    )
+
+
+def _reset(stick: Device) -> Remedy:
+    title = "Reset it over USB, which cuts no power"
+    if not stick.usb or not (node := stick.usb.node):
+        return Remedy(title=title, obstacle=_NOT_ON_BUS)
+
+    def act() -> None:
+        descriptor = os.open(node, os.O_WRONLY)
+        try:
+            fcntl.ioctl(descriptor, _USBDEVFS_RESET)
+        finally:
+            os.close(descriptor)
+
+    command = f"sudo usbreset {node.removeprefix('/dev/bus/usb/')}"
+    return Remedy(title=title, command=command, obstacle=_unwritable([Path(node)]), act=act)
+
+
+def _reauthorise(stick: Device) -> Remedy:
+    title = "Have the kernel drop it and take it on again"
+    if not stick.usb:
+        return Remedy(title=title, obstacle=_NOT_ON_BUS)
+    switch = usb_sysfs.DEVICES / stick.usb.path / "authorized"
+    return _toggle(title, _NOTHING, [(switch, "0")], [(switch, "1")])
+
+
+def _switch_port(socket: Socket) -> Remedy:
+    title = "Switch its port off and on"
+    switches = [twin.folder / "disable" for twin in socket.twins]
+    if not switches[0].exists():
+        return Remedy(title=title, obstacle="this needs Linux 6.0, and its hub on the bus")
+    disconnects = _where_ganged(socket)
+    return _toggle(title, disconnects, [(s, "1") for s in switches], [(s, "0") for s in switches])
+
+
+def _cycle_power(socket: Socket) -> Remedy:
+    command = ["uhubctl", "-l", socket.hub, "-p", socket.number, "-a", "cycle"]
+    program = shutil.which("uhubctl") or shutil.which("/usr/sbin/uhubctl")
+
+    def act() -> None:
+        result = subprocess.run(
+            [str(program), *command[1:]], capture_output=True, errors="replace", timeout=60
+        )
+        if result.returncode:
+            raise OSError(" ".join((result.stderr or result.stdout).split())[:300])
+
+    return Remedy(
+        title="Cut its port's power with uhubctl, if the hub can",
+        disconnects=_where_ganged(socket),
+        command=shlex.join(["sudo", *command]),
+        obstacle=None if program else "uhubctl is not installed",
+        act=act,
+    )
+
+
+def _restart_controller(socket: Socket) -> Remedy:
+    title = "Remove the USB controller and find it again"
+    if socket.controller is None:
+        return Remedy(title=title, obstacle="its controller is not a PCI device")
+    others = socket.others_on_controller()
+    warning = "; that may be your disk or your network"
+    disconnects = f"everything on it: {', '.join(others)}{warning}" if others else _NOTHING
+    remove = PCI / "devices" / socket.controller / "remove"
+    return _toggle(title, disconnects, [(remove, "1")], [(PCI / "rescan", "1")])
+
+
+def _where_ganged(socket: Socket) -> str:
+    others = socket.others_on_hub()
+    ganged = "where the hub switches all ports together, as a Raspberry Pi's does: "
+    return ganged + ", ".join(others) if others else _NOTHING
+
+
+def _toggle(
+    title: str, disconnects: str, off: Sequence[tuple[Path, str]], on: Sequence[tuple[Path, str]]
+) -> Remedy:
+    def act() -> None:
+        try:
+            for path, value in off:
+                path.write_text(value)
+            time.sleep(_OFF_S)
+        finally:  # never leave it switched off
+            for path, value in on:
+                path.write_text(value)
+
+    echo_off, echo_on = ("; ".join(f"echo {v} > {path}" for path, v in half) for half in (off, on))
+    return Remedy(
+        title=title,
+        disconnects=disconnects,
+        command=shlex.join(["sudo", "sh", "-c", f"{echo_off}; sleep {_OFF_S}; {echo_on}"]),
+        obstacle=_unwritable([path for path, _ in (*off, *on)]),
+        act=act,
+    )
+
+
+def _unwritable(paths: Sequence[Path]) -> str | None:
+    for path in paths:
+        if not os.access(path, os.W_OK):
+            return "this needs root" if path.exists() else f"{path} does not exist"
+    return None

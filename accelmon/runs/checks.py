@@ -1,0 +1,79 @@
+"""Refusing a job that can't work, before a run is made for it."""
+
+import os
+import re
+import shutil
+import stat
+from dataclasses import replace
+
+from accelmon.model.errors import UserError
+from accelmon.model.job import Job, Program
+
+_DEVICE_NAME = re.compile(r"[\w.,:()-]{1,200}", re.ASCII)
+_MYRIAD_ARGUMENT = re.compile(r"(?:-[\w-]+=)?((?:[A-Z]+:[\w.,()-]*)?MYRIAD(?:[.,][\w.,()-]+)?)")
+_SHAPES = re.compile(r"([^\[\]]*\[ *[1-9]\d{0,8}( *, *[1-9]\d{0,8})* *\] *(,|$))+")
+_MOST_SHAPE_CHARACTERS = 4096
+_MOST_ARGUMENT_CHARACTERS = 128 * 2**10
+
+
+def checked(job: Job) -> Job:
+    """The job as it will be run, with absolute paths. Raises UserError if it can't be."""
+    if job.program:
+        job = replace(
+            job, program=_runnable(job.program), device=job.device or _myriad_in(job.program)
+        )
+    elif job.benchmark:
+        model, shape = job.benchmark.model, job.benchmark.shape
+        if len(shape or "") > _MOST_SHAPE_CHARACTERS:
+            raise UserError(f"the shape is longer than {_MOST_SHAPE_CHARACTERS} characters")
+        if shape and not _SHAPES.fullmatch(shape):
+            raise UserError(f"{shape[:60]!r} is not a shape like [1,3,224,224] or a[1,8],b[1,8]")
+        path = None if model is None else _readable_model(model)
+        job = replace(job, benchmark=replace(job.benchmark, model=path))
+    if job.device is None:
+        return job
+    if not _DEVICE_NAME.fullmatch(job.device):
+        raise UserError(f"{job.device[:40]!r} is not a device name, such as CPU or AUTO:GPU,CPU")
+    # OpenVINO's device names are upper case, but the ids of its Myriad sticks are not.
+    return replace(job, device=re.sub(r"(?<![\w.-])[A-Za-z]+", lambda m: m[0].upper(), job.device))
+
+
+def _myriad_in(program: Program) -> str | None:
+    """`benchmark_app -d MYRIAD` needs the guard even if the user forgot to ask for it."""
+    named = (_MYRIAD_ARGUMENT.fullmatch(argument) for argument in program.arguments[1:])
+    return next((match[1] for match in named if match), None)
+
+
+def _runnable(program: Program) -> Program:
+    arguments = program.arguments
+    if not arguments or not arguments[0]:
+        raise UserError("name a program to run, as in: accelmon run -- ./darknet detect ...")
+    if sum(map(len, arguments)) > _MOST_ARGUMENT_CHARACTERS or "\0" in "".join(arguments):
+        raise UserError("the command line is over 128 KiB, or holds a NUL character")
+    try:
+        cwd = program.cwd or os.getcwd()
+    except OSError:
+        raise UserError("the current folder no longer exists") from None
+    if not os.path.isdir(cwd):
+        raise UserError(f"the folder {cwd}, in which it ran, no longer exists")
+    name = arguments[0]
+    path = os.path.join(cwd, name) if "/" in name else name
+    if shutil.which(path) is None:
+        why = "it is not executable" if "/" in name and os.path.exists(path) else "no such program"
+        advice = ". No shell is used: give each argument on its own" if " " in name else ""
+        raise UserError(f"can't run {name}: {why}{advice}")
+    return replace(program, cwd=cwd)
+
+
+def _readable_model(given: str) -> str:
+    try:
+        path = os.path.abspath(os.path.expanduser(given))
+        path.encode()
+        if not stat.S_ISREG(os.stat(path).st_mode):
+            raise UserError(f"{given} is not a file; give an IR .xml or an .onnx file")
+        os.close(os.open(path, os.O_RDONLY))
+    except OSError as error:
+        raise UserError(f"can't read the model {given}: {error.strerror}") from None
+    except ValueError:
+        raise UserError(f"OpenVINO can't open {given}: its path is not valid UTF-8") from None
+    return path

@@ -1,0 +1,1 @@
+"""The detached process that owns one run. Start reading at `loop`."""

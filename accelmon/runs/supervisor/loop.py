@@ -1,0 +1,247 @@
+"""A run from its place in the queue to its last status."""
+
+import asyncio
+import contextlib
+import os
+import platform
+import signal
+import time
+import traceback
+from pathlib import Path
+
+from accelmon import __version__
+from accelmon.diagnose import run as diagnose_run
+from accelmon.model import codec
+from accelmon.model.errors import UserError
+from accelmon.model.finding import Finding
+from accelmon.model.run import Run, RunState
+from accelmon.runs import control, output, prune
+from accelmon.runs.control import Handover
+from accelmon.runs.store import RunStore
+from accelmon.runs.supervisor import tree as process_tree
+from accelmon.runs.supervisor import watchdog as watchdogs
+from accelmon.runs.supervisor.benchmark_reader import BenchmarkReader
+from accelmon.runs.supervisor.boot_guard import BootGuard, sticks_for
+from accelmon.runs.supervisor.echo import Echo
+from accelmon.runs.supervisor.program_reader import ProgramReader
+from accelmon.runs.supervisor.recorder import Recorder
+from accelmon.runs.supervisor.status import Status
+from accelmon.runs.supervisor.stopper import Stopper
+from accelmon.runs.supervisor.streams import Streams
+from accelmon.runs.supervisor.surroundings import Surroundings
+from accelmon.runs.supervisor.tree import ProcessTree
+from accelmon.runs.supervisor.turn import Turn, compete
+from accelmon.runs.supervisor.watch import Watch
+from accelmon.runs.supervisor.worker import Worker
+from accelmon.settings import config
+from accelmon.text import units
+
+_TICK_S = 0.1
+_STOP_GRACE_S = 3
+_MYRIAD_STOP_GRACE_S = 12  # the plugin gives a stick 10 s to close
+_STICK_RESET_S = 20  # a stick that nobody closed resets itself after 12 s
+
+
+class Supervisor:
+    def __init__(self, handover: Handover) -> None:
+        self._handover = handover
+        self._store = RunStore(Path(handover.store))
+        self._folder = self._store.folder(handover.run_id)
+        self._status = Status(self._folder.read_status(), time.monotonic())
+        self._job = self._status.run.job
+        self._recorder = Recorder(self._folder, self._status)
+        self._surroundings = Surroundings(self._job)
+        self._turn = Turn(self._status.run, time.monotonic())
+        self._echoes = [Echo(handover.stdout_pipe), Echo(handover.stderr_pipe)]
+        self._used_ports: set[str] = set()
+        self._stopper: Stopper | None = None
+        self._end_state: RunState = "stopped"  # if it is ended by us
+        program = self._job.program
+        deadlines = (
+            watchdogs.program_deadlines(program.stall_after_s)
+            if program
+            else watchdogs.BENCHMARK_DEADLINES
+        )
+        self._watchdog = watchdogs.Watchdog(deadlines, self._job.longest_pause_s)
+
+    async def supervise(self) -> None:
+        loop = asyncio.get_running_loop()
+        loop.add_reader(self._handover.control_pipe, self._take_requests)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, self._stop)
+        loop.add_signal_handler(signal.SIGHUP, lambda: None)  # a worker would inherit SIG_IGN
+        process_tree.adopt_orphans()
+        try:
+            await (self._stop_lost_worker() if self._status.run.worker else self._run())
+        except Exception:  # ours. The run will read `lost`, and its output should say why.
+            self._recorder.keep_output(f"accelmon's supervisor: {traceback.format_exc()}".encode())
+            raise
+        self._recorder.save_for_good()
+        self._store.retire(self._status.run.id)
+        loop.remove_reader(self._handover.control_pipe)
+        os.close(self._handover.control_pipe)
+        await asyncio.gather(self._hand_back(), self._release_sticks())
+        with contextlib.suppress(UserError):
+            prune.apply(self._store, config.load().history)
+
+    async def _run(self) -> None:
+        versions = {"accelmon": __version__, "linux": platform.release()}
+        self._status.update(versions=versions)
+        try:
+            if not await self._wait_for_turn():
+                self._conclude("stopped", None)
+                return
+            in_use = [s.id for s in self._surroundings.sticks() if s.state in ("booted", "wedged")]
+            reader = self._reader()
+            worker = Worker(self._job, self._turn.locks, self._handover.columns, self._folder.path)
+        except (OSError, UserError) as error:
+            self._status.add_finding(diagnose_run.not_started(self._status.run, str(error)))
+            self._conclude("failed", 127 if isinstance(error, FileNotFoundError) else 126)
+            return
+        self._status.update(state="running", waiting=None, pid=worker.pid, worker=worker.identity)
+        self._recorder.save()
+
+        tree = ProcessTree(worker.pid, worker.identity)
+        watch = self._watch(tree, in_use)
+        watch.stack_source = reader if isinstance(reader, BenchmarkReader) else None
+        streams = Streams(worker, reader, self._recorder, self._echoes)
+        gpus = asyncio.create_task(self._surroundings.follow_gpus())
+        while self._attend(worker, tree, watch, streams):
+            self._recorder.save()
+            await asyncio.sleep(_TICK_S)
+        gpus.cancel()
+        streams.finish()
+        if tree.members:
+            self._status.add_finding(self._about_survivors(tree))
+        else:
+            worker.dismiss_standby()
+        status = worker.poll()
+        self._conclude(
+            self._end_state if self._stopper else "failed" if status else "finished", status
+        )
+
+    async def _wait_for_turn(self) -> bool:
+        while True:
+            self._take_requests()
+            if self._stopper:
+                return False
+            others = self._store.occupying(besides=self._status.run.id)
+            obstacle = self._turn.obstacle(others, self._surroundings.sticks(), time.monotonic())
+            if obstacle is None:
+                self._status.phase_start_s = time.monotonic()
+                self._warn_of_sharing(others)
+                return True
+            self._status.update(state="queued", waiting=obstacle)
+            self._recorder.save()
+            await asyncio.sleep(2 * _TICK_S)
+
+    def _warn_of_sharing(self, others: list[Run]) -> None:
+        for other in others:
+            if other.pid is not None and compete(self._job, other.job):
+                reason = f"Run {other.id} was using {other.device} too."
+                self._status.add_finding(diagnose_run.other_load(self._status.run, reason))
+
+    def _reader(self) -> BenchmarkReader | ProgramReader:
+        if self._job.program:
+            return ProgramReader(self._status, self._watchdog, config.patterns(config.load()))
+        return BenchmarkReader(self._status, self._watchdog)
+
+    def _watch(self, tree: ProcessTree, booted_by_others: list[str]) -> Watch:
+        guard = BootGuard(self._job.myriads, booted_by_others)
+        self._used_ports = guard.used_ports
+        return Watch(self._status, self._recorder, tree, self._watchdog, self._surroundings, guard)
+
+    def _attend(self, worker: Worker, tree: ProcessTree, watch: Watch, streams: Streams) -> bool:
+        """One tick. False once the run is over."""
+        ended = worker.poll() is not None
+        tree.refresh(thorough=ended or self._stopper is not None)
+        if self._stopper:
+            streams.ask_to_stop()
+            return self._advance_stop(self._stopper, tree, watch)
+        if ended:  # what it left behind may stay, but not unwatched in the middle of a boot
+            return bool(tree.members) and watch.danger() == "booting"
+        stalled_s = watch.judge(held_back=streams.held_back)
+        kill_after_s = self._job.kill_after_s
+        if stalled_s is not None and kill_after_s is not None and stalled_s >= kill_after_s:
+            self._end_state = "killed"
+            self._stop()
+        return True
+
+    async def _stop_lost_worker(self) -> None:
+        run = self._status.run
+        assert run.worker is not None
+        self._status.add_finding(diagnose_run.lost_supervisor(run))
+        tree = ProcessTree(run.pid or 0, run.worker)
+        watch = self._watch(tree, [])
+        stopper = self._stop()
+        while True:
+            self._take_requests()
+            tree.refresh(thorough=True)
+            if not self._advance_stop(stopper, tree, watch):
+                break
+            self._recorder.save()
+            await asyncio.sleep(_TICK_S)
+        if tree.members:
+            self._status.add_finding(self._about_survivors(tree))
+        self._conclude("stopped", None)
+
+    def _take_requests(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            requests = os.read(self._handover.control_pipe, 4096)
+            stopper = self._stop(signal.SIGINT if control.INTERRUPT in requests else signal.SIGTERM)
+            stopper.forced |= control.FORCE in requests
+
+    def _stop(self, first_signal: int = signal.SIGTERM) -> Stopper:
+        if self._stopper is None:
+            grace_s = _MYRIAD_STOP_GRACE_S if self._job.myriads else _STOP_GRACE_S
+            self._stopper = Stopper(first_signal, grace_s, time.monotonic())
+        return self._stopper
+
+    def _advance_stop(self, stopper: Stopper, tree: ProcessTree, watch: Watch) -> bool:
+        """False once there is nothing more to wait for."""
+        if not tree.members or stopper.is_hopeless(time.monotonic()):
+            return False
+        danger = watch.danger()
+        if number := stopper.step(time.monotonic(), danger):
+            tree.send_signal(number)
+            tree.send_signal(signal.SIGCONT)  # or a stopped process would never see it
+        waiting = None
+        if stopper.held_s is not None:
+            doing = "is booting" if danger == "booting" else "may be booting"
+            waiting = f"it {doing} a stick ({stopper.held_s:.0f} s at most)"
+        self._status.update(state="stopping", waiting=waiting)
+        return True
+
+    def _about_survivors(self, tree: ProcessTree) -> Finding:
+        named = [f"{member.name} ({member.pid})" for member in tree.members[:10]]
+        return diagnose_run.survivors(self._status.run, named, signalled=self._stopper is not None)
+
+    def _conclude(self, state: RunState, status: int | None) -> None:
+        self._status.enter(self._status.run.phase, time.monotonic())
+        self._status.update(state=state, waiting=None, end_time=time.time(), current_fps=None)
+        if status is not None:
+            self._status.update(
+                exit_code=status if status >= 0 else 128 - status,
+                signal=units.signal_name(-status) if status < 0 else None,
+            )
+        last_output = output.last_lines(self._folder.path, 8)
+        for finding in diagnose_run.at_the_end(self._status.run, last_output):
+            self._status.add_finding(finding)
+
+    async def _hand_back(self) -> None:
+        """Give the follower the result directly, in case the disk would not take it."""
+        await asyncio.gather(*(echo.finish() for echo in self._echoes))
+        result = Echo(self._handover.result_pipe)
+        result.write(codec.to_json(self._status.run).encode())
+        await result.finish()
+
+    async def _release_sticks(self) -> None:
+        """Keep others out until the stick has reset, or they would take its absence as final."""
+        deadline_s = time.monotonic() + _STICK_RESET_S
+        used = self._job.myriads and (self._used_ports or self._job.myriads)
+        while self._turn.locks and self._status.run.pid and time.monotonic() < deadline_s:
+            sticks = sticks_for(used, self._surroundings.sticks())
+            if all(stick.state in ("idle", "bootloader") for stick in sticks):
+                break
+            await asyncio.sleep(_TICK_S)
+        self._turn.release()

@@ -1,0 +1,62 @@
+"""Every process that belongs to a run, however it has forked, detached or been orphaned."""
+
+import contextlib
+import ctypes
+import os
+
+from accelmon.model.run import WorkerIdentity
+from accelmon.probes import processes
+from accelmon.probes.processes import Task
+
+TAG_VARIABLE = "ACCELMON_RUN"
+HELPER_TAG = "helper"  # the supervisor's own children, which are not the run's
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def adopt_orphans() -> None:
+    """From now on, a descendant whose parent ends becomes our child instead of init's."""
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    os.environ[TAG_VARIABLE] = HELPER_TAG
+
+
+class ProcessTree:
+    def __init__(self, root_pid: int, identity: WorkerIdentity) -> None:
+        self._root_pid = root_pid
+        self._tag = identity.tag
+        same_boot = identity.boot_id == processes.boot_id()
+        self._start_ticks = {root_pid: identity.start_ticks} if same_boot else {}
+        self._judged: set[int] = set()
+        self.members: list[Task] = []
+
+    @property
+    def pids(self) -> set[int]:
+        return {member.pid for member in self.members}
+
+    def refresh(self, *, thorough: bool = False) -> None:
+        """A stranger never joins, so unless `thorough` only new process ids are looked at."""
+        known = ((processes.read(pid), ticks) for pid, ticks in self._start_ticks.items())
+        tasks = {task.pid: task for task, ticks in known if task and task.start_ticks == ticks}
+        present = processes.pids()
+        unjudged = present - tasks.keys() - (set() if thorough else self._judged)
+        self._judged = present
+        newcomers = filter(None, map(processes.read, unjudged))
+        for task in sorted(newcomers, key=lambda task: (task.start_ticks, task.pid)):
+            if task.parent in tasks or task.session in tasks or self._is_ours(task):
+                tasks[task.pid] = task
+        for task in tasks.values():
+            if task.ended and task.parent == os.getpid() and task.pid != self._root_pid:
+                with contextlib.suppress(ChildProcessError):
+                    os.waitpid(task.pid, os.WNOHANG)
+        self._start_ticks = {pid: task.start_ticks for pid, task in tasks.items()}
+        self.members = [task for task in tasks.values() if not task.ended]
+
+    def send_signal(self, number: int) -> None:
+        for member in self.members:
+            processes.send_signal(member, number)
+
+    def _is_ours(self, task: Task) -> bool:
+        tag = processes.variable(task.pid, TAG_VARIABLE)
+        orphan = task.parent == os.getpid() and tag != HELPER_TAG
+        # An ended process shows no environment. If it led a session it may be a helper, which
+        # its own Popen must reap.
+        return tag == self._tag or (orphan and not (task.ended and task.session == task.pid))

@@ -1,0 +1,122 @@
+"""Keeping an eye on a live run: its processes, its devices, its boot and its stalls."""
+
+import time
+from dataclasses import replace
+
+from accelmon.diagnose import run as diagnose_run
+from accelmon.diagnose.stall import Scene
+from accelmon.model.device import Device
+from accelmon.model.run import Phase
+from accelmon.probes import boot_mutex
+from accelmon.runs.supervisor import stalls
+from accelmon.runs.supervisor.benchmark_reader import BenchmarkReader
+from accelmon.runs.supervisor.boot_guard import BootGuard, sticks_for
+from accelmon.runs.supervisor.recorder import Recorder
+from accelmon.runs.supervisor.status import Status
+from accelmon.runs.supervisor.stopper import Danger
+from accelmon.runs.supervisor.surroundings import Surroundings
+from accelmon.runs.supervisor.tree import ProcessTree
+from accelmon.runs.supervisor.vitals import Vitals
+from accelmon.runs.supervisor.watchdog import Alarm, Watchdog
+
+_LOOK_CLOSELY_AFTER_S = 0.7  # a healthy benchmark reports sooner, and so pays nothing for this
+_READINGS_EVERY_S = 1
+_LOG_EVERY_NTH_READING = 5
+
+
+def _uptime_s() -> float:
+    """Unlike the monotonic clock it counts a suspend, which then shows as one long tick."""
+    return time.clock_gettime(time.CLOCK_BOOTTIME)
+
+
+class Watch:
+    def __init__(
+        self,
+        status: Status,
+        recorder: Recorder,
+        tree: ProcessTree,
+        watchdog: Watchdog,
+        surroundings: Surroundings,
+        guard: BootGuard,
+    ) -> None:
+        self._status = status
+        self._recorder = recorder
+        self._tree = tree
+        self._watchdog = watchdog
+        self._surroundings = surroundings
+        self._guard = guard
+        self._vitals = Vitals()
+        self._stall_log = stalls.StallLog(status)
+        self._mutex = boot_mutex.BootMutex()
+        self._sticks: list[Device] = []
+        self._ticked_s = _uptime_s()
+        self._next_readings_s = time.monotonic() + _READINGS_EVERY_S / 2
+        self._readings_taken = 0
+        self._before_boot: Phase = "start"
+        self.stack_source: BenchmarkReader | None = None
+
+    def danger(self) -> Danger:
+        """Look afresh. The mutex is read last, so that a signal can follow at once."""
+        self._sticks = sticks_for(self._status.run.job.myriads, self._surroundings.sticks())
+        self._mutex = boot_mutex.read()
+        return self._guard.danger(self._mutex, self._sticks, self._tree.pids, time.monotonic())
+
+    def judge(self, *, held_back: bool) -> float | None:
+        """One tick. Returns for how long the run has read `stalled`, if it does."""
+        now_s, own_pids = time.monotonic(), self._tree.pids
+        self.danger()
+        self._follow_boot(bool(own_pids & self._mutex.holders), now_s)
+        in_line = bool(own_pids & self._mutex.waiters)
+        self._status.update(waiting="for another process to boot its stick" if in_line else None)
+
+        closely = self._watchdog.silent_s >= _LOOK_CLOSELY_AFTER_S
+        signs = self._vitals.observe(self._tree.members, now_s, closely=closely)
+        worked = signs.worked or self._surroundings.gpu_is_working(own_pids)
+        ticked_s, self._ticked_s = self._ticked_s, _uptime_s()
+        signs = replace(signs, worked=worked, excused=in_line or held_back)
+        self._watchdog.tick(self._ticked_s - ticked_s, signs)
+
+        if now_s >= self._next_readings_s:
+            self._next_readings_s = now_s + _READINGS_EVERY_S
+            self._take_readings(now_s)
+        return self._stall_log.follow(self._watchdog.alarm, self._scene, now_s)
+
+    def _follow_boot(self, booting: bool, now_s: float) -> None:
+        phase = self._status.run.phase
+        if booting != (phase == "boot"):
+            self._status.enter("boot" if booting else self._before_boot, now_s)
+            self._watchdog.enter(self._status.run.phase)
+            self._before_boot = phase
+
+    def _take_readings(self, now_s: float) -> None:
+        run, around, own_pids = self._status.run, self._surroundings, self._tree.pids
+        sticks = [replace(stick, story=None) for stick in self._guard.own_sticks or self._sticks]
+        readings = around.readings(own_pids, self._vitals.cpu_percent, sticks)
+        self._status.update(readings=readings, versions=run.versions | around.driver_versions())
+        if self._readings_taken % _LOG_EVERY_NTH_READING == 0:
+            self._recorder.keep_readings(readings)
+        self._readings_taken += 1
+
+        other_load = around.other_gpu_load(own_pids)
+        on_cpu = "CPU" in (run.execution_devices or run.job.devices)
+        if on_cpu and (run.phase == "measure" or run.job.program):
+            other_load = other_load or around.other_cpu_load(self._vitals.cpu_s, now_s)
+        if other_load:
+            self._status.add_finding(diagnose_run.other_load(run, other_load))
+
+    def _scene(self, alarm: Alarm) -> Scene:
+        source, run = self.stack_source, self._status.run
+        return Scene(
+            phase=run.phase,
+            rule=alarm.rule,
+            silent_s=alarm.silent_s,
+            limit_s=alarm.limit_s,
+            usual_s=self._watchdog.usual_s,
+            threads=stalls.threads_of(self._tree.members),
+            cpu_percent=self._vitals.cpu_percent,
+            devices=(*self._surroundings.gpus(self._tree.pids), *self._sticks),
+            host_cpu_percent=run.readings.host_cpu_percent if run.readings else None,
+            stack=source.stack if source else (),
+            stack_age_s=time.monotonic() - source.stack_s if source else 0,
+            kernel_lines=stalls.kernel_lines(),
+        )

@@ -1,0 +1,103 @@
+"""Starting a run's process, and a standby that keeps its output flowing if we die."""
+
+import fcntl
+import os
+import pty
+import secrets
+import socket
+import struct
+import subprocess
+import sys
+import termios
+import tty
+from collections.abc import Sequence
+from pathlib import Path
+
+from accelmon.model import codec
+from accelmon.model.job import Job
+from accelmon.model.run import WorkerIdentity
+from accelmon.probes import processes
+from accelmon.runs.supervisor.tree import TAG_VARIABLE
+
+_SCRIPTS = Path(__file__).parents[2] / "workers"
+_TERMINAL_ROWS = 40
+
+
+class Worker:
+    """`locks` are handed down, so that they last as long as anything may hold the device."""
+
+    def __init__(self, job: Job, locks: Sequence[int], columns: int, folder: Path) -> None:
+        tag = secrets.token_hex(8)
+        environment = os.environ | {TAG_VARIABLE: tag, "OPENVINO_TELEMETRY_OPTOUT": "1"}
+        self.channel: socket.socket | None = None
+        passed: list[int] = []
+        if job.program:
+            command = list(job.program.arguments)
+            environment |= {"PAGER": "cat", "GIT_PAGER": "cat"}  # no one could answer a pager
+        else:
+            self.channel, theirs = socket.socketpair()
+            self.channel.setblocking(False)
+            passed.append(theirs.detach())
+            settings = codec.to_json(codec.document(job.benchmark, device=job.device))
+            command = [
+                sys.executable,
+                str(_SCRIPTS / "bench_openvino.py"),
+                str(passed[0]),
+                settings,
+            ]
+            environment.pop("PYTHONSAFEPATH", None)  # the script imports its neighbours
+        (stdout, their_stdout), (stderr, their_stderr) = _terminal(columns), _terminal(columns)
+        self.outputs = (stdout, stderr)
+        try:
+            self._process = subprocess.Popen(
+                command,
+                stdout=their_stdout,
+                stderr=their_stderr,
+                pass_fds=[*passed, *locks],
+                start_new_session=True,
+                env=environment,
+                cwd=job.program.cwd if job.program else None,
+            )
+        finally:
+            for descriptor in (*passed, their_stdout, their_stderr):
+                os.close(descriptor)
+        self.pid = self._process.pid
+        task = processes.read(self.pid)
+        self.identity = WorkerIdentity(
+            boot_id=processes.boot_id(), start_ticks=task.start_ticks if task else 0, tag=tag
+        )
+        self._standby = _start_standby(self.outputs, locks, folder)
+
+    def poll(self) -> int | None:
+        """The exit code, or minus the signal that ended it; None while it lives."""
+        return self._process.poll()
+
+    def dismiss_standby(self) -> None:
+        self._standby.kill()
+        self._standby.wait()
+
+
+def _terminal(columns: int) -> tuple[int, int]:
+    """Our end and the worker's. Into a pipe, C programs would hold back their progress lines.
+
+    It is not the worker's controlling terminal, so it never sends a signal.
+    """
+    ours, theirs = pty.openpty()
+    tty.setraw(theirs)
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", _TERMINAL_ROWS, columns, 0, 0))
+    os.set_blocking(ours, False)
+    return ours, theirs
+
+
+def _start_standby(
+    outputs: Sequence[int], locks: Sequence[int], folder: Path
+) -> subprocess.Popen[bytes]:
+    # The shell only waits, in far less memory than Python, for its input to close with our death.
+    wait_then_run = ["/bin/sh", "-c", 'read -r _; exec "$@"', "accelmon-standby"]
+    drain = [sys.executable, "-P", "-m", "accelmon.runs.supervisor.standby", str(folder)]
+    return subprocess.Popen(
+        [*wait_then_run, *drain, *map(str, outputs)],
+        stdin=subprocess.PIPE,
+        pass_fds=[*outputs, *locks],
+        start_new_session=True,
+    )

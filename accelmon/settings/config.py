@@ -1,0 +1,100 @@
+"""The user's `config.toml`, and the built-in output patterns that it can add to."""
+
+import dataclasses
+import difflib
+import re
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from accelmon.model import codec
+from accelmon.model.errors import UserError
+from accelmon.model.run import Phase
+from accelmon.settings import places
+
+MOST_CONFIG_BYTES = 2**20
+LATENCY_GROUPS = ("p50", "p90", "p99", "min", "mean", "max")
+_GROUPS = ("rate", "period", "count", "total", "time_unit", "unit", "label", "devices")
+_BUILT_IN_PATTERNS = Path(__file__).with_name("patterns.toml")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pattern:
+    match: str
+    kind: Literal["progress", "result", "phase"] = "progress"
+    contains: str = ""  # a cheap test that spares most output the regular expression
+    phase: Phase | None = None
+    unit: str = "FPS"
+
+
+@dataclass(frozen=True, kw_only=True)
+class History:
+    keep_runs: Annotated[int, Meta(ge=1)] | None = None
+    keep_days: Annotated[float, Meta(gt=0)] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    bell: bool = False
+    history: History = dataclasses.field(default_factory=History)
+    pattern: tuple[Pattern, ...] = ()
+
+
+def load(path: Path | None = None) -> Config:
+    path = path or places.config_file()
+    try:
+        with path.open("rb") as file:
+            content = file.read(MOST_CONFIG_BYTES + 1)
+        if len(content) > MOST_CONFIG_BYTES:
+            raise ValueError("it is larger than 1 MiB")
+        utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+        return _checked(tomllib.loads(content.decode("utf-16" if utf16 else "utf-8-sig")))
+    except (FileNotFoundError, NotADirectoryError):
+        return Config()
+    except OSError as error:
+        raise UserError(f"can't read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8 text") from None
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path}: {str(error).replace('`$.', '`')}") from None
+
+
+def patterns(config: Config) -> tuple[Pattern, ...]:
+    """The first one that matches a line wins, so the user's come first."""
+    return config.pattern + load(_BUILT_IN_PATTERNS).pattern
+
+
+def _checked(table: dict[str, Any]) -> Config:
+    _refuse_unknown(table, _keys(Config), "setting")
+    if isinstance(table.get("history"), dict):
+        _refuse_unknown(table["history"], _keys(History), "[history] setting")
+    for entry in table["pattern"] if isinstance(table.get("pattern"), list) else ():
+        if isinstance(entry, dict):
+            _refuse_unknown(entry, _keys(Pattern), "[[pattern]] setting")
+    config = codec.convert(table, Config)
+    for pattern in config.pattern:
+        try:
+            groups = re.compile(pattern.match).groupindex
+        except (re.error, OverflowError) as error:
+            raise ValueError(
+                f"`match` = {pattern.match!r} is not a regular expression: {error}"
+            ) from None
+        _refuse_unknown(groups, [*_GROUPS, *LATENCY_GROUPS], "group in `match`")
+        if pattern.kind == "phase" and pattern.phase is None:
+            raise ValueError(f"the pattern {pattern.match!r} needs a `phase`")
+    return config
+
+
+def _keys(kind: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind)]
+
+
+def _refuse_unknown(given: Any, known: list[str], what: str) -> None:
+    for key in given:
+        if key not in known:
+            nearest = difflib.get_close_matches(key, known, n=1)
+            hint = f"did you mean `{nearest[0]}`?" if nearest else f"there are: {', '.join(known)}"
+            raise ValueError(f"`{key}` is not a {what}; {hint}")

@@ -1,0 +1,120 @@
+"""What the user asks of the source, done in order and in the background."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from textual.screen import Screen
+from textual.timer import Timer
+
+from accelmon.model.device import Device
+from accelmon.model.errors import UserError
+from accelmon.model.job import Job
+from accelmon.model.run import Run
+from accelmon.sources.source import Source
+from accelmon.ui.screens.details import Details
+from accelmon.ui.screens.question import Question
+from accelmon.ui.screens.recover import Recover
+from accelmon.ui.screens.run_details import RunDetails
+from accelmon.ui.state import State
+
+_NOTICE_S = 5
+_OUTPUT_LINES = 1000
+
+# Asked only when its turn comes, so that `s` right after `b` stops the run that `b` started.
+WhichRun = Callable[[], Run | None]
+
+
+class Requests:
+    def __init__(
+        self, screen: Screen[None], state: State, source: Source, redraw: Callable[[], None]
+    ) -> None:
+        self._screen = screen
+        self._state = state
+        self._source = source
+        self._redraw = redraw
+        self._one_at_a_time = asyncio.Lock()
+        self._notice_timer: Timer | None = None
+
+    def start(self, job: Job) -> None:
+        self._do(lambda: self._start(job))
+
+    def rerun(self, which: WhichRun) -> None:
+        self._do(lambda: self._start(_required(which()).job))
+
+    def stop(self, which: WhichRun) -> None:
+        self._do(lambda: self._stop(_required(which())))
+
+    def open(self, run: Run) -> None:
+        self._do(lambda: self._open(run))
+
+    def recover(self, stick: Device | None) -> None:
+        async def work() -> None:
+            plan = await self._source.recovery_plan(_port(stick))
+            self._screen.app.push_screen(Recover(self._state, self._source, plan))
+
+        self._do(work)
+
+    def forget(self, stick: Device | None) -> None:
+        self._do(lambda: self._source.forget(_port(stick)))
+
+    async def _start(self, job: Job) -> None:
+        self._state.adopt(await self._source.start(job))
+
+    async def _stop(self, run: Run) -> None:
+        if not run.stoppable:
+            raise UserError(f"run {run.id} has already ended")
+        if not run.stop_is_held:
+            await self._source.stop(run.id)
+            return
+        risk = (
+            f"The stop waits because {run.waiting}. A signal now can cut the firmware upload "
+            "short, and then only cutting the power may bring the stick back."
+        )
+
+        def force() -> None:
+            self._do(lambda: self._source.stop(run.id, force=True))
+
+        self._screen.app.push_screen(Question(self._state, f"Stop run {run.id} now?", risk, force))
+
+    async def _open(self, run: Run) -> None:
+        output = await self._source.output(run.id, _OUTPUT_LINES)
+        details = RunDetails(self._state, run, output, stop=self.stop, rerun=self.rerun)
+        self._screen.app.push_screen(details)
+
+    def _do(self, work: Callable[[], Awaitable[None]]) -> None:
+        async def attempt() -> None:
+            async with self._one_at_a_time:
+                try:
+                    await work()
+                    self._show_notice(None)
+                except UserError as error:
+                    self._refuse(str(error))
+
+        self._screen.run_worker(attempt())
+
+    def _refuse(self, reason: str) -> None:
+        """In place of the footer's keys, if that is in sight and wide enough."""
+        if self._screen.is_active and len(reason) < self._screen.size.width - 4:
+            self._show_notice(reason)
+        else:
+            self._screen.app.push_screen(Details(self._state, "Not done", lambda: [("", reason)]))
+
+    def _show_notice(self, notice: str | None) -> None:
+        self._state.notice = notice
+        self._redraw()
+        if self._notice_timer:
+            self._notice_timer.stop()
+        if notice:
+            self._notice_timer = self._screen.set_timer(_NOTICE_S, lambda: self._show_notice(None))
+
+
+def _required(run: Run | None) -> Run:
+    if run is None:
+        raise UserError("there is no run yet; b starts one")
+    return run
+
+
+def _port(stick: Device | None) -> str:
+    if stick is None:
+        raise UserError("no Myriad stick is known here")
+    return stick.id

@@ -1,0 +1,49 @@
+"""A yes-or-no question before something risky. Only `y` means yes."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.screen import ModalScreen
+
+from accelmon.ui.draw import prose
+from accelmon.ui.draw.line import Line, join, key_hint
+from accelmon.ui.panes.view import LiveView
+from accelmon.ui.state import State
+
+
+class _Wording(LiveView):
+    def __init__(self, state: State, words: str) -> None:
+        super().__init__(state)
+        self._words = words
+        self.add_class("dialog")
+
+    def get_content_height(self, container: object, viewport: object, width: int) -> int:
+        return len(self.draw(width, 0))
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        keys = [key_hint("y", "yes", "screen.agree"), key_hint("n", "no", "screen.dismiss")]
+        return [*prose.wrap(self._words, width), Line(), join(keys, 4)]
+
+
+class Question(ModalScreen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("y", "agree"),
+        Binding("n,escape,enter", "dismiss"),
+        Binding("q", "app.quit"),
+    ]
+
+    def __init__(self, state: State, title: str, words: str, if_yes: Callable[[], None]) -> None:
+        super().__init__()
+        self._if_yes = if_yes
+        self._wording = _Wording(state, words)
+        self._wording.border_title = Content(title)
+
+    def compose(self) -> ComposeResult:
+        yield self._wording
+
+    def action_agree(self) -> None:
+        self.dismiss()
+        self._if_yes()

@@ -1,0 +1,92 @@
+"""The dialog behind `R`: the steps that may bring a stick back."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.screen import ModalScreen
+
+from accelmon.model.errors import UserError
+from accelmon.model.recovery import Plan, Step
+from accelmon.sources.source import Source
+from accelmon.text import facts, summaries
+from accelmon.text.safe import printable
+from accelmon.ui.draw import prose
+from accelmon.ui.draw.line import Ink, Line, text
+from accelmon.ui.panes.pane import ListPane
+from accelmon.ui.screens.question import Question
+from accelmon.ui.state import State
+
+
+class StepList(ListPane[Step]):
+    def __init__(self, state: State, source: Source, plan: Plan) -> None:
+        super().__init__(state)
+        self._source = source
+        self._busy = False
+        self._adopt(plan, after_step=0)
+        self._news: tuple[str, Ink] = (
+            (f"Not now: {plan.refusal}.", "bad") if plan.refusal else ("", "plain")
+        )
+
+    def items(self) -> Sequence[Step]:
+        return self._plan.steps
+
+    def draw_items(self, items: Sequence[Step], width: int, height: int) -> list[Line]:
+        steps = self.scrolled(
+            lambda step: [text(f"{step.number} {step.title}", "dim" if step.obstacle else "plain")],
+            room=len(items),
+            remark="enter takes the step · esc closes",
+            always_mark=True,
+        )
+        news, ink = self._news
+        paragraphs = [prose.wrap(news, width - 2, ink)] if news else []
+        paragraphs += [
+            prose.wrap(line, width - 2) for _, line in facts.of_steps([items[self.cursor]])[2:]
+        ]
+        return steps + [text(" ") + line for lines in paragraphs for line in (Line(), *lines)]
+
+    def action_details(self) -> None:
+        step = self.items()[self.cursor]
+        if not step.obstacle and not self._busy:
+            words = f"{step.title}. It disconnects {step.disconnects}."
+            title = f"Take step {step.number}?"
+            self.app.push_screen(Question(self.state, title, words, lambda: self._begin(step)))
+
+    def _begin(self, step: Step) -> None:
+        self._busy = True
+        self._tell(f"Taking step {step.number}, then watching the port…", "warn")
+        self.run_worker(self._take(step))
+
+    async def _take(self, step: Step) -> None:
+        port = self._plan.device.id
+        try:
+            outcome = await self._source.recover(port, step.number)
+            self._adopt(await self._source.recovery_plan(port), after_step=step.number)
+            self._tell(outcome.message, "good" if outcome.recovered else "bad")
+        except UserError as error:
+            self._tell(str(error), "bad")
+        self._busy = False
+
+    def _adopt(self, plan: Plan, after_step: int) -> None:
+        self._plan = plan
+        open_steps = (s for s in plan.steps[after_step:] if s.command or not s.obstacle)
+        self._cursor = next(open_steps, plan.steps[-1]).number - 1
+        title = f"Recover {summaries.device_label(plan.device)} ({plan.device.state})"
+        self.border_title = Content(printable(title))
+
+    def _tell(self, news: str, ink: Ink) -> None:
+        self._news = (news, ink)
+        self.redraw()
+
+
+class Recover(ModalScreen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss"), Binding("q", "app.quit")]
+
+    def __init__(self, state: State, source: Source, plan: Plan) -> None:
+        super().__init__()
+        self._steps = StepList(state, source, plan)
+
+    def compose(self) -> ComposeResult:
+        yield self._steps

@@ -1,0 +1,185 @@
+"""Reading workers' messages, programs' output and the settings."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from accelmon.model import codec
+from accelmon.model.errors import UserError
+from accelmon.model.job import DEFAULT_JOB
+from accelmon.model.run import Run
+from accelmon.runs.supervisor.benchmark_reader import BenchmarkReader
+from accelmon.runs.supervisor.program_reader import ProgramReader
+from accelmon.runs.supervisor.status import Status
+from accelmon.runs.supervisor.watchdog import Watchdog, program_deadlines
+from accelmon.settings import config
+
+RUN = Run(id="1", name="m", state="running", host="h", job=DEFAULT_JOB, start_time=1, update_time=1)
+PATTERNS = config.patterns(config.Config())
+JSON_VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4),
+    lambda inner: (
+        st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=2), inner, max_size=2)
+    ),
+    max_leaves=4,
+)
+
+# Each tool's output, and the phase, throughput, unit and median latency that it stands for.
+OUTPUTS = {
+    "benchmark_app 2019": (
+        "[Step 5/8] Loading model to the plugin\nProgress: [....] 100.00% done\n"
+        "[Step 7/8] Start inference asynchronously\nLatency: 12.5 ms\nThroughput: 80.1 FPS\n",
+        ("measure", 80.1, "FPS", 12.5),
+    ),
+    "benchmark_app": (
+        "[Step 11/11] Dumping statistics report\n[ INFO ] Latency:\n[ INFO ]    Median:   250.00 us\n"
+        "[ INFO ] Throughput:   3900.25 FPS\n",
+        ("shutdown", 3900.25, "FPS", 0.25),
+    ),
+    "trtexec": (
+        "[01/02/2026-10:00:00] [I] Starting inference\n[01/02/2026-10:00:03] [I] Throughput: 410.5 qps\n"
+        "[01/02/2026-10:00:03] [I] Latency: min = 2 ms, max = 9 ms, mean = 3 ms, median = 2.5 ms\n"
+        "[01/02/2026-10:00:03] [I] H2D Latency: min = 0.1 ms, max = 0.3 ms, mean = 0.2 ms, median = 0.2 ms\n"
+        "[01/02/2026-10:00:03] [V] Throughput: the number of queries a second\n",
+        ("measure", 410.5, "qps", 2.5),
+    ),
+    "snpe": (
+        "[Thread 0 - gpu_float16] 60.5 infs/sec - Number of images processed: 500\n"
+        "[Thread 1 - dsp_fixed8_tf] 900 infs/sec - Batch : 1\nTotal throughput: 960.5 infs/sec\n",
+        ("start", 960.5, "inf/s", None),
+    ),
+    "llama-bench": (
+        "| model | ngl | test | t/s |\n| llama 7B Q4_0 | 99 | pp512 | 2300.50 ± 90.10 |\n"
+        "| llama 7B Q4_0 | 99 | tg 128 | 130.25 ± 0.50 |\n",
+        ("start", 130.25, "tok/s", None),
+    ),
+    "llama-bench json": ('    "avg_ts": 71.5,\n', ("start", 71.5, "tok/s", None)),
+    "darknet": ("dog.jpg: Predicted in 0.025000 seconds.\n", ("measure", 40, "FPS", None)),
+    "darknet fork": ("dog.jpg: Predicted in 20.0 milli-seconds.\n", ("measure", 50, "FPS", None)),
+    "darknet demo": (
+        "\x1b[2J\x1b[1;1H\nFPS:31.5 \t AVG_FPS:12.0\n",
+        ("measure", 31.5, "FPS", None),
+    ),
+    "tqdm": ("\rµ: 10%|█ | 5/50 [00:01<00:09,  4.50it/s]", ("measure", 4.5, "it/s", None)),
+    "slow tqdm": (
+        "\r 2%| | 1/50 [00:04<03:16,  4.00s/it, loss=0.3]",
+        ("measure", 0.25, "it/s", None),
+    ),
+    "scaled tqdm": ("\r1.20kimg [00:01, 1.10kimg/s]", ("measure", 1100, "img/s", None)),
+    "unknown tqdm": ("\r 0%| | 0/50 [00:00<?, ?it/s]", ("measure", None, "FPS", None)),
+    "nothing": ("Loading 3/4 files at 20 MB/s\n", ("start", None, "FPS", None)),
+}
+
+
+def reading(kind, *more):
+    status = Status(RUN, 0)
+    return status, kind(status, Watchdog(program_deadlines(30), None), *more)
+
+
+def figures(run):
+    return run.phase, run.throughput_fps, run.throughput_unit, run.latency_ms.p50
+
+
+@pytest.mark.parametrize("tool", OUTPUTS)
+@given(st.integers(1, 300), st.booleans())
+def test_each_tool_reads_the_same_however_its_output_is_cut(tool, piece_bytes, crlf):
+    text, expected = OUTPUTS[tool]
+    data = text.replace("\n", "\r\n" if crlf else "\n").encode()
+    status, reader = reading(ProgramReader, PATTERNS)
+
+    for start in range(0, len(data), piece_bytes):
+        reader.feed(0, data[start : start + piece_bytes], 1)
+
+    assert figures(status.run) == pytest.approx(expected)
+
+
+def test_training_is_counted_in_images_and_not_by_its_learning_rate():
+    status, reader = reading(ProgramReader, PATTERNS)
+
+    for step in range(1, 4):
+        line = f" {step}: 9.1, 9.5 avg loss, 0.001 rate, 2.0 seconds, {64 * step} images, 3 hours left\n"
+        reader.feed(0, line.encode(), 2 * step)
+
+    assert (status.run.throughput_fps, status.run.inferences) == (32, 192)
+
+
+def test_several_results_are_all_kept():
+    status, reader = reading(ProgramReader, PATTERNS)
+
+    reader.feed(0, 2 * OUTPUTS["llama-bench"][0].encode(), 0)
+
+    assert list(status.run.results) == ["pp512", "tg 128", "pp512 #2", "tg 128 #2"]
+
+
+@given(st.lists(st.sampled_from([text for text, _ in OUTPUTS.values()])), st.text("0123456789.k"))
+def test_no_number_in_a_programs_output_can_spoil_a_status(texts, digits):
+    status, reader = reading(ProgramReader, PATTERNS)
+
+    for now_s, text in enumerate(texts):
+        reader.feed(1, text.replace("5", digits).encode(), now_s)
+
+    assert codec.convert(codec.parse(codec.to_json(status.run)), Run) == status.run
+
+
+@given(
+    st.sampled_from(["phase", "facts", "error", "progress", "stack", "other"]),
+    st.dictionaries(
+        st.sampled_from(["phase", "batch", "inferences", "measured_s", "latency_ms", "versions"]),
+        JSON_VALUES,
+    ),
+)
+def test_no_message_from_a_worker_can_spoil_a_status(kind, fields):
+    status, reader = reading(BenchmarkReader)
+
+    reader.feed(json.dumps({"kind": kind, **fields}).encode() + b"\n", 1)
+
+    assert codec.convert(codec.parse(codec.to_json(status.run)), Run) == status.run
+
+
+def test_the_live_rate_covers_the_last_window_and_the_mean_covers_the_run():
+    status, reader = reading(BenchmarkReader)
+    reader.feed(b'{"kind": "facts", "batch": 2}\n', 0)
+
+    def report(inferences, measured_s):
+        fields = {"inferences": inferences, "measured_s": measured_s, "latency_ms": {}}
+        line = json.dumps({"kind": "progress", **fields}) + "\n"
+        return [sample.fps for sample in reader.feed(line.encode(), measured_s)]
+
+    assert [report(100, 1), report(110, 2), report(111, 2.001)] == [[200], [20], []]
+    assert status.run.current_fps == 20
+    assert status.run.throughput_fps == pytest.approx(222 / 2.001)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_settings_read_the_same_however_they_were_saved(tmp_path, encoding):
+    path = tmp_path / "config.toml"
+    path.write_bytes("bell = true\r\n[history]\r\nkeep_days = 7\r\n".encode(encoding))
+
+    assert config.load(path) == config.Config(bell=True, history=config.History(keep_days=7))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("bel = true", "`bel` is not a setting; did you mean `bell`?"),
+        ("[history]\nkeep_run = 5", "did you mean `keep_runs`?"),
+        ("[history]\nkeep_runs = 0", "at `history.keep_runs`"),
+        ("bell = ", "Invalid value"),
+        ("[[pattern]]\nmatch = '('", "is not a regular expression"),
+        ("[[pattern]]\nmatch = '(?P<rat>.)'", "did you mean `rate`?"),
+        ("[[pattern]]\nmatch = 'x'\nkind = 'phase'", "needs a `phase`"),
+        ("#" * 2**21, "larger than 1 MiB"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_wrong_setting_names_its_file_and_what_is_wrong(tmp_path, text, message):
+    path = tmp_path / "config.toml"
+    path.write_text(text)
+
+    with pytest.raises(UserError) as refusal:
+        config.load(path)
+
+    assert str(refusal.value).startswith(str(path))
+    assert message in str(refusal.value)
