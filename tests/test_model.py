@@ -1,10 +1,14 @@
 """The JSON form."""
 
+import dataclasses
+import importlib
 import json
+import pkgutil
 
 from hypothesis import given
 from hypothesis import strategies as st
 
+from accelmon import model
 from accelmon.model import codec
 from accelmon.model.device import Device
 from accelmon.model.job import Program
@@ -29,3 +33,10 @@ def test_every_field_is_written_even_if_it_was_absent_when_read():
     device = codec.convert({"id": "a", "kind": "gpu", "state": "ok"}, Device)
 
     assert json.loads(codec.to_json(device))["power_w"] is None
+    for module in pkgutil.iter_modules(model.__path__):
+        members = vars(importlib.import_module(f"accelmon.model.{module.name}")).values()
+        assert all(
+            "__slots__" in vars(kind)
+            for kind in members
+            if dataclasses.is_dataclass(kind) and isinstance(kind, type)
+        )

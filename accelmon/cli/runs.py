@@ -1,5 +1,6 @@
 """List runs, newest first."""
 
+import gc
 from argparse import ArgumentParser, Namespace
 
 from accelmon.cli import exit_codes, output, values
@@ -12,6 +13,7 @@ def configure(parser: ArgumentParser) -> None:
 def execute(arguments: Namespace) -> int:
     from accelmon.runs.store import RunStore
 
+    gc.disable()  # nothing here is garbage, and looking for it costs a long history a third
     store = RunStore()
     listing = store.read_all(store.ids()[: arguments.limit])
     for finding in listing.findings:

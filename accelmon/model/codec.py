@@ -12,9 +12,11 @@ T = TypeVar("T")
 
 
 def to_json(value: object) -> str:
-    # Not msgspec's encoder: it refuses file names that are not UTF-8, and it leaves out the
-    # fields that a decoded dataclass took from its defaults.
-    return json.dumps(value, default=_fields, separators=(",", ":"))
+    """The model's classes have slots: without, msgspec leaves out fields that were defaulted."""
+    try:
+        return msgspec.json.encode(value).decode()
+    except UnicodeEncodeError:  # a file name that is not UTF-8
+        return json.dumps(value, default=_fields, separators=(",", ":"))
 
 
 def indented(text: str) -> str:
@@ -27,6 +29,14 @@ def indented(text: str) -> str:
 def document(value: object = None, **extra: object) -> dict[str, Any]:
     """A top-level object as scripts see it."""
     return {"schema": SCHEMA, **({} if value is None else _fields(value)), **extra}
+
+
+def read(text: bytes, kind: type[T]) -> T:
+    """Both `parse` and `convert`, several times faster where nothing is unusual."""
+    try:
+        return msgspec.json.decode(text, type=kind)
+    except (ValueError, RecursionError):
+        return convert(parse(text), kind)
 
 
 def parse(text: str | bytes) -> Any:

@@ -9,7 +9,7 @@ MyriadState = Literal["idle", "booting", "booted", "bootloader", "wedged", "miss
 IcdState = Literal["ok", "empty", "unloadable", "crashed", "hung", "failed"]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class DeviceProcess:
     pid: int
     name: str | None = None
@@ -17,7 +17,7 @@ class DeviceProcess:
     memory_bytes: int | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class UsbLink:
     path: str  # the kernel's name for it now; a boot may move it to the companion bus
     product_id: str
@@ -26,20 +26,20 @@ class UsbLink:
     claimed: bool = False  # by some process, even one that this user can't see
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class StateChange:
     time: float
     state: MyriadState
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class StickStory:
     changes: tuple[StateChange, ...] = ()  # the latest, oldest first
     flapping: bool = False
     may_return: bool = False  # it has only just left, as it does for a moment at each reset
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Device:
     id: str
     kind: DeviceKind
@@ -71,7 +71,7 @@ class Device:
         )
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class OpenClDevice:
     name: str | None = None
     type: str | None = None
@@ -83,7 +83,7 @@ class OpenClDevice:
     memory_total_bytes: int | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class OpenClPlatform:
     name: str | None = None
     version: str | None = None
@@ -92,7 +92,7 @@ class OpenClPlatform:
     devices: tuple[OpenClDevice, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Icd:
     """One installed OpenCL driver, and how loading it went."""
 
@@ -107,7 +107,7 @@ class Icd:
         return self.state not in ("ok", "empty")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class OpenVinoDevice:
     name: str
     full_name: str | None = None

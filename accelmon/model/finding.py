@@ -7,7 +7,7 @@ from typing import Literal, get_args
 Severity = Literal["error", "warning", "info"]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Finding:
     id: str
     severity: Severity

@@ -17,7 +17,7 @@ MAX_DURATION_S = 30 * 24 * 3600
 DEFAULT_STALL_AFTER_S = 30
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Benchmark:
     model: str | None = None  # a path; None is the built-in model
     hint: Hint = "throughput"
@@ -26,14 +26,14 @@ class Benchmark:
     shape: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Program:
     arguments: tuple[str, ...]
     cwd: str | None = None
     stall_after_s: float = DEFAULT_STALL_AFTER_S
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Job:
     """Either a benchmark or a program."""
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from accelmon.model.device import Device
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Step:
     number: int
     title: str
@@ -14,14 +14,14 @@ class Step:
     obstacle: str | None = None  # why accelmon can't do it now
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Plan:
     device: Device
     steps: tuple[Step, ...]  # mildest first
     refusal: str | None = None  # why no step may be taken now
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Outcome:
     step: int
     recovered: bool

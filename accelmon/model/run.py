@@ -15,7 +15,7 @@ Phase = Literal["start", "load", "boot", "compile", "first-inference", "measure"
 Verdict = Literal["stopped", "blocked", "waiting", "spinning", "unknown"]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Latency:
     p50: float | None = None
     p90: float | None = None
@@ -25,7 +25,7 @@ class Latency:
     max: float | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Sample:
     """The mean throughput from the previous sample up to `measured_s`."""
 
@@ -33,7 +33,7 @@ class Sample:
     fps: float
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Stall:
     start_time: float  # of the last sign of progress before it
     duration_s: float
@@ -43,7 +43,7 @@ class Stall:
     evidence: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Readings:
     """The machine while the run was going on."""
 
@@ -53,7 +53,7 @@ class Readings:
     devices: tuple[Device, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class WorkerIdentity:
     """With the process id, this tells the worker from any later process that gets that id."""
 
@@ -62,7 +62,7 @@ class WorkerIdentity:
     tag: str  # in the environment of the worker and all that it starts
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Run:
     id: str
     name: str

@@ -10,7 +10,7 @@ from accelmon.model.run import Run
 ProbeState = Literal["starting", "ok", "absent", "denied", "stale", "failed"]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Probe:
     name: str
     state: ProbeState
@@ -19,7 +19,7 @@ class Probe:
     error_code: str | None = None  # the driver's own name for the error
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class System:
     cpu_percent: float | None = None
     cpu_count: int | None = None
@@ -27,7 +27,7 @@ class System:
     memory_total_bytes: int | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Snapshot:
     host: str
     time: float

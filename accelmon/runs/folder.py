@@ -1,8 +1,9 @@
 """One run's files. docs/run-folders.md describes the format."""
 
+import codecs
 import contextlib
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from accelmon.model import codec
@@ -11,11 +12,17 @@ from accelmon.model.run import Readings, Run, Sample
 
 FORMAT = 1
 MOST_STATUS_BYTES = 4 * 2**20
+_USUAL_STATUS_BYTES = 2**14
 _MOST_SAMPLE_LINE_BYTES = 64
 
 
 class UnreadableRunError(UserError):
     pass
+
+
+@dataclass(frozen=True)
+class _Header:
+    format: int
 
 
 @dataclass(frozen=True)
@@ -27,19 +34,7 @@ class RunFolder:
         return self.path / "status.json"
 
     def read_status(self) -> Run:
-        try:
-            with self.status_path.open("rb") as file:
-                data = codec.parse(file.read(MOST_STATUS_BYTES).removeprefix(b"\xef\xbb\xbf"))
-            if not isinstance(data, dict) or not isinstance(data.get("format"), int):
-                raise ValueError("it names no format")
-            if data["format"] > FORMAT:
-                raise ValueError(f"format {data['format']} needs a newer accelmon")
-            # The folder's name is the id, so that a run can be copied in under a free number.
-            return codec.convert(data | {"id": self.path.name}, Run)
-        except OSError as error:
-            raise UnreadableRunError(f"{self.status_path}: {error.strerror}") from None
-        except ValueError as error:
-            raise UnreadableRunError(f"{self.status_path} is not a run's status: {error}") from None
+        return read_status(str(self.path))
 
     def write_status(self, run: Run, *, durable: bool = False) -> None:
         draft = self.path / "status.draft"
@@ -76,6 +71,30 @@ class RunFolder:
             with contextlib.suppress(ValueError):
                 samples.append(codec.convert(codec.parse(line), Sample))
         return tuple(samples)
+
+
+def read_status(folder: str) -> Run:
+    """History calls this for every run, so it makes do with strings and bare descriptors."""
+    path = f"{folder}/status.json"
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            content = os.read(descriptor, _USUAL_STATUS_BYTES)
+            if len(content) == _USUAL_STATUS_BYTES:
+                content += os.read(descriptor, MOST_STATUS_BYTES)
+        finally:
+            os.close(descriptor)
+        content = content.removeprefix(codecs.BOM_UTF8)
+        if (found := codec.read(content, _Header).format) > FORMAT:
+            raise ValueError(f"format {found} needs a newer accelmon")
+        run = codec.read(content, Run)
+    except OSError as error:
+        raise UnreadableRunError(f"{path}: {error.strerror}") from None
+    except ValueError as error:
+        raise UnreadableRunError(f"{path} is not a run's status: {error}") from None
+    # The folder's name is the id, so that a run can be copied in under a free number.
+    name = folder.rpartition("/")[2]
+    return run if run.id == name else replace(run, id=name)
 
 
 def read_tail(path: Path, most_bytes: int) -> bytes:

@@ -21,7 +21,7 @@ from accelmon.model.errors import UserError
 from accelmon.model.finding import Finding
 from accelmon.model.run import Run
 from accelmon.probes import processes
-from accelmon.runs.folder import RunFolder, UnreadableRunError, read_tail
+from accelmon.runs.folder import RunFolder, UnreadableRunError, read_status, read_tail
 from accelmon.settings import places
 
 _RUN_ID = re.compile(r"[1-9][0-9]{0,17}")
@@ -55,11 +55,17 @@ class RunStore:
         return [run for run in self.read_all(others).runs if run.stoppable and run.host == here]
 
     def read(self, run_id: str) -> Run:
-        if not _RUN_ID.fullmatch(run_id) or not os.path.lexists(self.folder(run_id).path):
+        folder = f"{self._runs}/{run_id}"
+        try:
+            run = read_status(folder) if _RUN_ID.fullmatch(run_id) else None
+        except UnreadableRunError:
+            if os.path.lexists(folder):
+                raise
+            run = None
+        if run is None:
             raise UserError(f"there is no run {run_id!r} in {self._runs}")
-        run = self.folder(run_id).read_status()
         if run.active and not self._supervised(run):
-            run = self.folder(run_id).read_status()  # it may have ended just now
+            run = read_status(folder)  # it may have ended just now
             if run.active:
                 run = self._as_lost(run)
         return run

@@ -18,6 +18,8 @@ def printable(text: str) -> str:
     >>> print(printable("a\x1b[2Jb\n"))
     a\x1b[2Jb\n
     """
+    if text.isprintable():
+        return text
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
