@@ -82,11 +82,14 @@ def long_queue(machine: Machine) -> None:
 
 
 def overloaded_cpu(machine: Machine) -> None:
+    machine.json("bench", "-t", 40, "-b", 8, "--detach")
+    machine.wait_for_run(1, lambda run: run["inferences"])  # so that it has learnt a quick pace
     spin = ["timeout", "45", "sh", "-c", "while :; do :; done"]
-    hogs = [subprocess.Popen(spin) for _ in range(16 * (os.cpu_count() or 1))]
-    machine.json("bench", "-t", 20, "--detach")
-    machine.command = ["nice", "-n", "19", *machine.command]  # starved all the more
-    machine.json("bench", "-t", 5, "--detach", "--share")
+    # A session each, or the scheduler would give them all one share between them.
+    hogs = [
+        subprocess.Popen(spin, start_new_session=True) for _ in range(32 * (os.cpu_count() or 1))
+    ]
+    machine.json("bench", "-t", 1, "--detach", "--share")  # this one has to start up in it
     for hog in hogs:
         hog.wait()
 
@@ -121,20 +124,24 @@ def suspends(machine: Machine) -> None:
         time.sleep(2)
 
 
+def false_alarms(upset: Callable[[Machine], None]) -> None:
+    with new_machine() as machine:
+        upset(machine)
+        while machine.processes("accelmon.runs.supervisor"):
+            time.sleep(1)
+        runs = machine.json("runs")["runs"]
+    assert {run["state"] for run in runs} == {"finished"}, runs
+    alarms = sum(len(run["stalls"]) for run in runs)
+    slowest_s = max(run["latency_ms"]["max"] for run in runs) / 1000
+    print(f"{upset.__name__}: {alarms} false alarms; slowest inference {slowest_s:.2f} s")
+
+
 def main() -> None:
     for measure in (frozen_benchmark, spinning_program):
         with new_machine() as machine:
             measure(machine)
     for upset in (long_compile, slow_model, long_queue, overloaded_cpu, clock_changes, suspends):
-        with new_machine() as machine:
-            upset(machine)
-            while machine.processes("accelmon.runs.supervisor"):
-                time.sleep(1)
-            runs = machine.json("runs")["runs"]
-            assert {run["state"] for run in runs} == {"finished"}, runs
-            alarms = sum(len(run["stalls"]) for run in runs)
-            slowest_s = max(run["latency_ms"]["max"] for run in runs) / 1000
-            print(f"{upset.__name__}: {alarms} false alarms; slowest inference {slowest_s:.2f} s")
+        false_alarms(upset)
 
 
 if __name__ == "__main__":

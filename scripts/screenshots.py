@@ -1,7 +1,9 @@
 """Regenerate screenshots/ from the running program. `make screenshots` runs this."""
 
 import math
+import os
 import random
+import signal
 import tempfile
 import threading
 import time
@@ -46,11 +48,12 @@ def moving_load(machine: Machine) -> Iterator[None]:
         thread.join()
 
 
-def save(terminal: Terminal, name: str, scheme: Scheme = DARK) -> None:
+def save(terminal: Terminal, **schemes: Scheme) -> None:
+    """One frame, under each name. An underscore in a name becomes a hyphen."""
     time.sleep(0.1)  # let a frame that has begun arrive whole
     terminal.pump()
-    paint(terminal.screen, scheme, FOLDER / f"{name}.png")
-    print(f"screenshots/{name}.png")
+    for name, scheme in schemes.items():
+        paint(terminal.screen, scheme, FOLDER / f"{name.replace('_', '-')}.png")
 
 
 def without_accelerators() -> None:
@@ -59,10 +62,14 @@ def without_accelerators() -> None:
         terminal.wait_for("no problems")
         terminal.press("b")
         terminal.wait_for("18/30 s")
-        save(terminal, "cpu-only-80x24")
+        save(terminal, cpu_only_80x24=DARK)
         terminal.press("n")
         terminal.wait_for("Next run")
-        save(terminal, "change-80x24")
+        save(terminal, change_80x24=DARK)
+        terminal.press("esc")
+        os.kill(machine.status(1)["pid"], signal.SIGSTOP)
+        terminal.wait_for("stalled for 4")
+        save(terminal, stalled_80x24=DARK)
 
 
 def with_stand_ins() -> None:
@@ -72,7 +79,7 @@ def with_stand_ins() -> None:
         machine.nvidia.add(name="NVIDIA A100-SXM4-80GB", memory=memory, limit_mw=400000)
         machine.nvidia.set(1, power_mw=311000, temp_c=72, processes=f"5150:{31000 * MIB}")
         machine.icds.add_stand_in("standin")
-        machine.usb.plug("rom", port=1)
+        first = machine.usb.plug("rom", port=1)
         second = machine.usb.plug("rom", port=2)
         machine.run("bench", "-t", 3, "-hint", "latency")
         machine.run("bench", "-t", 3, "-d", "AUTO")
@@ -80,24 +87,24 @@ def with_stand_ins() -> None:
             terminal = machine.terminal("--interval", 0.25, size=WIDE)
             terminal.wait_for("no problems")
             machine.usb.unplug(second)
-            machine.usb.plug("booted", port=2, bus=5)
+            machine.usb.plug("booted", port=2, bus=5, claimed=True)
             for _ in range(200):  # fill the GPUs' graphs
                 time.sleep(0.1)
                 terminal.pump()
             terminal.press("b")
             terminal.wait_for("24/30 s")
-            save(terminal, "dashboard-160x48")
-            save(terminal, "dashboard-160x48-light", LIGHT)
+            save(terminal, dashboard_160x48=DARK, dashboard_160x48_light=LIGHT)
             terminal.resize(80, 24)
             terminal.wait_for("26/30 s")
-            save(terminal, "dashboard-80x24")
+            save(terminal, dashboard_80x24=DARK)
         machine.nvidia.set(1, block="util")
-        machine.icds.add_stand_in("vendor", "CRASH")
-        terminal.wait_for("(?s)unresponsive.*vendor.icd crashes")
-        save(terminal, "faults-80x24")
-        terminal.press("f")
-        terminal.wait_for("Evidence")
-        save(terminal, "findings-80x24-light", LIGHT)
+        machine.usb.unplug(first)
+        machine.icds.add_text("vendor", "libVendorOpenCL.so\n")
+        terminal.wait_for("(?s)unresponsive.*vendor.icd can't be loaded.*missing")
+        save(terminal, faults_80x24=DARK)
+        terminal.press("R")
+        terminal.wait_for("Recover Myriad")
+        save(terminal, recover_80x24_light=LIGHT)
 
 
 if __name__ == "__main__":

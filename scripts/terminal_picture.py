@@ -42,7 +42,7 @@ def paint(screen: Any, scheme: Scheme, path: Path) -> None:
                 pen.text((x, y), cell.data, ink, fonts[cell.bold])
             if cell.underscore:
                 pen.line((x, y + _HEIGHT - 3, x + _WIDTH, y + _HEIGHT - 3), ink, _SCALE)
-    picture.reduce(_SCALE).quantize(128, dither=Image.Dither.NONE).save(path, optimize=True)
+    picture.reduce(_SCALE).save(path, optimize=True)
 
 
 def _paint_graphic(pen: ImageDraw.ImageDraw, glyph: str, x: int, y: int, ink: str) -> bool:

@@ -1,11 +1,13 @@
 """A vanished stick is remembered, and `recover` tries to bring it back."""
 
+import contextlib
 import fcntl
 import threading
 
 import pytest
 
 from tests.rigs.pilot import dashboard
+from tests.rigs.stick import Stick
 from tests.rigs.waiting import until
 
 pytestmark = pytest.mark.needs("umockdev")
@@ -92,6 +94,25 @@ def test_when_the_last_step_fails_it_says_that_only_a_power_off_is_left(machine,
     assert (machine.usb.root / "sys/bus/pci/rescan").read_text() == "1"
     assert not outcome["recovered"]
     assert "still missing. Only one thing is left. Power the machine off" in outcome["message"]
+
+
+def test_the_first_step_stops_the_run_that_holds_the_stick(machine):
+    with contextlib.closing(Stick(machine)) as stick:
+        machine.detach(*stick.program(), flags=("--device", "MYRIAD"))
+        machine.wait_for_run(1, lambda run: run["inferences"] and "booted" in str(run["readings"]))
+
+        answer = machine.json("recover", "4-1", "--step", 1, "--yes")
+
+    assert "ends run 1" in answer["steps"][0]["disconnects"]
+    assert (answer["outcomes"][0]["recovered"], machine.status(1)["state"]) == (True, "stopped")
+
+
+def test_a_reset_that_the_kernel_refuses_is_no_recovery(machine):
+    machine.usb.plug("rom")
+
+    (outcome,) = machine.json("recover", "4-1", "--step", 2, "--yes", code=1)["outcomes"]
+
+    assert outcome["message"].startswith("The step failed")
 
 
 def test_it_refuses_during_a_boot(machine, vanished):

@@ -68,3 +68,11 @@ def test_a_bad_shape_is_refused_with_advice(text):
         ov_inputs.parse_shapes(text, ["image"])
 
     assert refusal.value.fix
+
+
+def test_latencies_that_a_clock_change_made_up_are_left_out():
+    histogram = LatencyHistogram()
+
+    histogram.add([5, -86_400_000, 3_600_000, 7], possible_ms=1000)
+
+    assert [histogram.summary_ms()[name] for name in ("min", "mean", "max")] == [5, 6, 7]

@@ -55,7 +55,7 @@ def device_reading(device: Device) -> str:
 
 def holder(stick: Device) -> str:
     if stick.processes is None:
-        return "another user's process"
+        return "other user"
     return ", ".join(f"{units.text(p.name)} ({p.pid})" for p in stick.processes)
 
 

@@ -27,17 +27,23 @@ class LatencyHistogram:
         self._min_ms = math.inf
         self._max_ms = 0.0
 
-    def add(self, latencies_ms: list[float]) -> None:
+    def add(self, latencies_ms: list[float], possible_ms: float = math.inf) -> None:
+        # OpenVINO times requests by the wall clock, so setting that gives impossible values.
         values_ms = np.array(latencies_ms)
+        values_ms = values_ms[(values_ms >= 0) & (values_ms <= possible_ms)]
+        if not len(values_ms):
+            return
         ratios = values_ms.clip(self.LOWEST_MS, self.HIGHEST_MS) / self.LOWEST_MS
         buckets = (np.log(ratios) / self.LOG_GROWTH).astype(np.int64)
         self._counts += np.bincount(buckets, minlength=len(self._counts))
-        self.count += len(latencies_ms)
+        self.count += len(values_ms)
         self._sum_ms += float(values_ms.sum())
         self._min_ms = min(self._min_ms, float(values_ms.min()))
         self._max_ms = max(self._max_ms, float(values_ms.max()))
 
     def summary_ms(self) -> dict[str, float]:
+        if not self.count:
+            return {}
         summary = {"min": self._min_ms, "mean": self._sum_ms / self.count, "max": self._max_ms}
         running_total = self._counts.cumsum()
         for percent in (50, 90, 99):
@@ -53,6 +59,7 @@ class Meter:
     def __init__(self, channel: Channel, duration_s: float) -> None:
         self._channel = channel
         self._histogram = LatencyHistogram()
+        self._inferences = 0
         self._unreported_ms: list[float] = []
         self.record = self._unreported_ms.append  # the hot path: no Python frame
         self._start = perf_counter()
@@ -71,12 +78,13 @@ class Meter:
         if not self._unreported_ms:
             return
         now = perf_counter()
-        self._histogram.add(self._unreported_ms)
+        self._histogram.add(self._unreported_ms, possible_ms=1000 * (now - self._start))
+        self._inferences += len(self._unreported_ms)
         self._unreported_ms.clear()
         self._next_report = now + REPORT_EVERY_S
         self._channel.send(
             "progress",
-            inferences=self._histogram.count,
+            inferences=self._inferences,
             measured_s=now - self._start,
             latency_ms=self._histogram.summary_ms(),
         )

@@ -28,6 +28,7 @@ class ProgramReader:
         self._patterns = [(pattern, re.compile(pattern.match)) for pattern in patterns]
         self._decoders = [codecs.getincrementaldecoder("utf-8")("replace") for _ in range(2)]
         self._partial = ["", ""]
+        self._drawing = ["", ""]  # the line that is being redrawn in place, if any
         self._samples: list[Sample] = []
         self._first_s: float | None = None
         self._sampled_s = 0.0
@@ -39,7 +40,8 @@ class ProgramReader:
 
     def feed(self, stream: int, data: bytes, now_s: float) -> list[Sample]:
         self._watchdog.heard_output()
-        text = self._partial[stream] + self._decoders[stream].decode(data)
+        fresh = self._decoders[stream].decode(data)
+        text = self._partial[stream] + fresh
         *lines, partial = text.replace("\r", "\n").split("\n")
         if likely := [entry for entry in self._patterns if entry[0].contains in text]:
             for line in lines:
@@ -48,8 +50,17 @@ class ProgramReader:
             if partial.rstrip(" \x1b[A").endswith("]") and self._read_line(partial, likely, now_s):
                 partial = ""
         self._partial[stream] = partial[-MOST_LINE_CHARACTERS:]
+        self._notice_closed_bar(stream, fresh)
         samples, self._samples = self._samples, []
         return samples
+
+    def _notice_closed_bar(self, stream: int, fresh: str) -> None:
+        """A bar with no total, or one that is left early, shows its end only by a line feed."""
+        _, redrawn, drawing = (self._drawing[stream] + fresh).rpartition("\r")
+        line, ended, _ = drawing.partition("\n")
+        if redrawn and ended and line.rstrip(" ").endswith("]"):
+            self._watchdog.lose_pace()
+        self._drawing[stream] = "" if ended or not redrawn else "\r" + line[-MOST_LINE_CHARACTERS:]
 
     def _read_line(
         self, line: str, patterns: list[tuple[Pattern, re.Pattern[str]]], now_s: float

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import time
 
 from accelmon.model.run import WorkerIdentity
 from accelmon.probes import processes
@@ -11,6 +12,7 @@ from accelmon.probes.processes import Task
 TAG_VARIABLE = "ACCELMON_RUN"
 HELPER_TAG = "helper"  # the supervisor's own children, which are not the run's
 _PR_SET_CHILD_SUBREAPER = 36
+_LIST_EVERY_S = 0.3  # a big machine has thousands of processes
 
 
 def adopt_orphans() -> None:
@@ -26,6 +28,7 @@ class ProcessTree:
         same_boot = identity.boot_id == processes.boot_id()
         self._start_ticks = {root_pid: identity.start_ticks} if same_boot else {}
         self._judged: set[int] = set()
+        self._listed_s = 0.0
         self.members: list[Task] = []
 
     @property
@@ -36,10 +39,7 @@ class ProcessTree:
         """A stranger never joins, so unless `thorough` only new process ids are looked at."""
         known = ((processes.read(pid), ticks) for pid, ticks in self._start_ticks.items())
         tasks = {task.pid: task for task, ticks in known if task and task.start_ticks == ticks}
-        present = processes.pids()
-        unjudged = present - tasks.keys() - (set() if thorough else self._judged)
-        self._judged = present
-        newcomers = filter(None, map(processes.read, unjudged))
+        newcomers = filter(None, map(processes.read, self._unjudged(thorough) - tasks.keys()))
         for task in sorted(newcomers, key=lambda task: (task.start_ticks, task.pid)):
             if task.parent in tasks or task.session in tasks or self._is_ours(task):
                 tasks[task.pid] = task
@@ -53,6 +53,13 @@ class ProcessTree:
     def send_signal(self, number: int) -> None:
         for member in self.members:
             processes.send_signal(member, number)
+
+    def _unjudged(self, thorough: bool) -> set[int]:
+        if not thorough and time.monotonic() - self._listed_s < _LIST_EVERY_S:
+            return set()
+        judged = set() if thorough else self._judged
+        self._judged, self._listed_s = processes.pids(), time.monotonic()
+        return self._judged - judged
 
     def _is_ours(self, task: Task) -> bool:
         tag = processes.variable(task.pid, TAG_VARIABLE)
