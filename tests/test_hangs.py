@@ -109,7 +109,8 @@ def test_chatter_does_not_hide_the_end_of_steady_progress(machine):
         "while time.monotonic() < end: pass",
         "while time.monotonic() < end: print('.', end='', flush=True); time.sleep(0.1)",
         "for _ in tqdm.trange(30): time.sleep(0.05)\nwhile time.monotonic() < end + 1: pass",
-        "for _ in tqdm.tqdm(iter(range(30))): time.sleep(0.05)\nwhile time.monotonic() < end + 1: 0",
+        "for _ in tqdm.tqdm(iter(range(30))): time.sleep(0.05)\n"
+        "while time.monotonic() < end + 1: pass",
     ],
     ids=["silent but busy", "idle but talking", "after a full bar", "after a bar with no total"],
 )

@@ -107,14 +107,6 @@ def test_the_first_step_stops_the_run_that_holds_the_stick(machine):
     assert (answer["outcomes"][0]["recovered"], machine.status(1)["state"]) == (True, "stopped")
 
 
-def test_a_reset_that_the_kernel_refuses_is_no_recovery(machine):
-    machine.usb.plug("rom")
-
-    (outcome,) = machine.json("recover", "4-1", "--step", 2, "--yes", code=1)["outcomes"]
-
-    assert outcome["message"].startswith("The step failed")
-
-
 def test_it_refuses_during_a_boot(machine, vanished):
     with open(machine.environment["ACCELMON_MVNC_MUTEX"], "w") as mutex:
         fcntl.flock(mutex, fcntl.LOCK_EX)

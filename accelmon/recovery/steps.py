@@ -141,8 +141,8 @@ def _restart_controller(socket: Socket) -> Remedy:
 
 def _where_ganged(socket: Socket) -> str:
     others = socket.others_on_hub()
-    ganged = "where the hub switches all ports together, as a Raspberry Pi's does: "
-    return ganged + ", ".join(others) if others else _NOTHING
+    ganged = "too, if the hub switches all its ports together, as a Raspberry Pi's does"
+    return f"{', '.join(others)} {ganged}" if others else _NOTHING
 
 
 def _toggle(

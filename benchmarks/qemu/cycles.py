@@ -10,6 +10,8 @@ import sys
 import time
 from pathlib import Path
 
+from accelmon.probes.stick_watch import StickWatch
+from accelmon.recovery import recover
 from accelmon.runs import control
 from accelmon.runs.store import RunStore
 from benchmarks.qemu.gadget import Gadget
@@ -54,10 +56,22 @@ def one_cycle(gadget: Gadget, command: list[str], stop_after_s: float | None) ->
     return delivered, took_s
 
 
+def recovery_steps_work(gadget: Gadget) -> bool:
+    """Those that this guest's controller allows, against a real kernel."""
+    gadget.come_back("rom")
+    time.sleep(1.5)
+    (stick,) = StickWatch().look()
+    outcomes = [recover.take_step(stick.id, number) for number in (2, 3, 4)]
+    for outcome in outcomes:
+        print(f"recovery step {outcome.step}: {outcome.message}")
+    return all(outcome.recovered for outcome in outcomes)
+
+
 def main() -> int:
     bare, cycles = program(Path(sys.argv[1])), int(sys.argv[2])
     supervised = [sys.executable, "-m", "accelmon", "run", "--device", "MYRIAD", "--", *bare]
     gadget, chance = Gadget(), random.Random(0)
+    recovers = recovery_steps_work(gadget)
     one_cycle(gadget, bare, None)  # fills the guest's caches
     delivered, boot_s = one_cycle(gadget, bare, None)
     print(f"undisturbed: {delivered} bytes, the last of them after {boot_s:.1f} s")
@@ -73,7 +87,7 @@ def main() -> int:
     print(
         f"cut short: {cut['bare']} of {_BARE_CYCLES} bare, {cut['accelmon']} of {cycles} supervised"
     )
-    return 0 if cut["bare"] and whole == cycles else 1
+    return 0 if recovers and cut["bare"] and whole == cycles else 1
 
 
 if __name__ == "__main__":

@@ -75,6 +75,7 @@ def _platform_row(platform: OpenClPlatform, width: int) -> Line:
     mark = prose.mark("good" if platform.devices else "info")
     name = join([mark, text(units.text(platform.name), "strong")])
     version = summaries.platform_version(platform) if platform.devices else "no device"
-    if name.width + len(version) >= width:
-        version = " ".join(version.split()[:2])
+    if platform.devices:  # "OpenCL 3.0 CUDA 12.4", then "OpenCL 3.0", then "3.0"
+        forms = (version, " ".join(version.split()[:2]), "".join(version.split()[1:2]) or version)
+        version = next((form for form in forms if name.width + len(form) < width), forms[-1])
     return spread(name, text(version, "dim"), width)

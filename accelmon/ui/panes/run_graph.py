@@ -18,7 +18,8 @@ def draw(
 ) -> list[Line]:
     in_trouble = run.findings and run.findings[0].severity == "error"
     if in_trouble and (not samples or run.state == "stalled"):
-        story = prose.labelled(facts.of_findings(run.findings[:1])[1:], width)
+        untold = 2 if run.state == "stalled" else 1  # a stall's title is in its row already
+        story = prose.labelled(facts.of_findings(run.findings[:1])[untold:], width)
         room = height - len(story)
         return story + (_graph(run, samples, width, room) if samples and room >= 4 else [])
     if run.job.program and not samples:
