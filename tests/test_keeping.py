@@ -59,6 +59,7 @@ def test_format_1_opens_whole(machine, stored):
 async def test_a_new_dashboard_shows_old_graphs_and_what_happened_meanwhile(machine, stored):
     with (stored / "2/samples.jsonl").open("a") as samples:
         samples.write('{"measured_s": 9')  # torn by a power cut
+    assert machine.json("show", 2)["findings"][-1]["id"] == "run-log-torn"
     async with dashboard(machine, (160, 48)) as screen:
         await screen.wait_for("(?s)it/s ┤.*⣿.*run 2 finished.*run 2 resumed.*run 2 stalled")
 

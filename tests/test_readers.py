@@ -183,3 +183,13 @@ def test_a_wrong_setting_names_its_file_and_what_is_wrong(tmp_path, text, messag
 
     assert str(refusal.value).startswith(str(path))
     assert message in str(refusal.value)
+
+
+def test_bars_add_up_and_the_time_between_them_is_no_part_of_the_mean():
+    status, reader = reading(ProgramReader, PATTERNS)
+
+    for start_s in (0, 100):
+        for count in range(16):
+            reader.feed(1, f"\r{count}/15 [00:00<00:00, 99.0it/s]".encode(), start_s + count / 5)
+
+    assert (status.run.inferences, status.run.throughput_fps) == (30, pytest.approx(5))

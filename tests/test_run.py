@@ -160,4 +160,13 @@ async def test_the_action_panel_runs_a_command(machine):
         await screen.wait_for(r"\| needs a shell")
         await screen.press(*["backspace"] * 6, "ctrl+s")
 
-        await screen.wait_for(r"(?s)▸1 echo a  b .* finished.*\n│ a  b \$HOME ")
+        await screen.wait_for(r"(?s)▸1 echo a b .* finished.*\n│ a  b \$HOME ")
+
+
+def test_a_script_with_no_first_line_is_told_what_it_lacks(machine):
+    (machine.home / "job.sh").write_text("echo hello\n")
+    (machine.home / "job.sh").chmod(0o755)
+
+    result = machine.run("run", "--", "./job.sh")
+
+    assert (result.returncode, "#!/bin/sh" in result.stderr) == (126, True)

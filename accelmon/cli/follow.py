@@ -99,7 +99,7 @@ class _Following:
         elif target is None:
             self._result += data
         else:
-            if target == _STDERR or os.isatty(target):
+            if os.path.sameopenfile(target, _STDERR):
                 self._mid_line = not data.endswith(b"\n")
             try:
                 while data:
@@ -138,6 +138,9 @@ class _Following:
         told = 1 if run.state in ("failed", "killed", "lost") else 0
         for finding in run.findings[told:]:
             self._note(f"accelmon: {finding.title} [{finding.id}]")
+        for finding in run.findings:
+            if finding.fix:
+                self._note(f"accelmon: {finding.fix}")
 
     def _exit_code(self, run: Run) -> int:
         if run.state == "stopped":

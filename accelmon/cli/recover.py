@@ -34,18 +34,23 @@ def execute(arguments: Namespace) -> int:
         return exit_codes.DONE
 
     plan = recover.plan(arguments.port)
-    if not arguments.json:
-        output.print_line(
-            f"{summaries.device_label(plan.device)}: {summaries.device_state(plan.device)}"
-        )
-        output.print_facts(facts.of_steps(plan.steps))
-        sys.stdout.flush()
     if plan.refusal:
         raise UserError(f"not now: {plan.refusal}")
+    if not arguments.json:
+        _print_plan(plan, arguments.step)
     outcomes = _go_through(plan, arguments) if arguments.step or not arguments.json else []
     if arguments.json:
         output.print_json(plan, outcomes=outcomes)
     return exit_codes.FAILED if outcomes and not outcomes[-1].recovered else exit_codes.DONE
+
+
+def _print_plan(plan: Plan, only: int | None) -> None:
+    stick = plan.device
+    output.print_line(f"{summaries.device_label(stick)}: {summaries.device_state(stick)}")
+    if stick.state in ("idle", "booted"):
+        print("Nothing looks wrong with it, though a wedged stick can look so too.")
+    output.print_facts(facts.of_steps(step for step in plan.steps if only in (None, step.number)))
+    sys.stdout.flush()
 
 
 def _go_through(plan: Plan, arguments: Namespace) -> list[Outcome]:

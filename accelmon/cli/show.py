@@ -2,6 +2,7 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 
 from accelmon.cli import exit_codes, output
 from accelmon.text import facts
@@ -23,6 +24,7 @@ def execute(arguments: Namespace) -> int:
 
     store = RunStore()
     run = store.read(arguments.id)
+    run = replace(run, findings=run.findings + store.damage(run.id))
     folder = store.folder(run.id).path
     lines = last_lines(folder, _MOST_LINES if arguments.output else _OUTPUT_LINES)
     if arguments.json:

@@ -39,5 +39,12 @@ def execute(arguments: Namespace, job: Job) -> int:
     )
     if not arguments.detach:
         return follow(job, as_json=arguments.json)
-    output.print_run(control.start(RunStore(), job), as_json=arguments.json)
+    run = control.start(RunStore(), job)
+    if arguments.json:
+        output.print_json(run)
+    else:
+        output.print_line(f"Run {run.id}: {run.name}")
+        output.note(
+            f"`accelmon show {run.id}` tells how it goes; `accelmon stop {run.id}` ends it."
+        )
     return exit_codes.DONE

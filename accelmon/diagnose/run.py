@@ -1,5 +1,6 @@
 """Findings about one run."""
 
+import errno
 import re
 from collections.abc import Iterator, Sequence
 
@@ -68,12 +69,14 @@ def _unexplained_failure(run: Run, last_output: Sequence[str]) -> Finding:
     )
 
 
-def not_started(run: Run, reason: str) -> Finding:
+def not_started(run: Run, error: Exception) -> Finding:
+    no_format = isinstance(error, OSError) and error.errno == errno.ENOEXEC
     return Finding(
         id="run-failed",
         severity="error",
-        title="It could not be started",
-        evidence=(reason,),
+        title=f"It could not be started: {getattr(error, 'strerror', None) or error}",
+        evidence=(str(error),),
+        fix="A script needs a first line such as #!/bin/sh." if no_format else None,
         subject=f"run {run.id}",
     )
 
@@ -123,6 +126,16 @@ def storage_trouble(run: Run, reason: str) -> Finding:
         evidence=(reason,),
         fix="Free some space, or set XDG_STATE_HOME to another disk.",
         subject=f"run {run.id}",
+    )
+
+
+def torn_log(run_id: str, path: str) -> Finding:
+    return Finding(
+        id="run-log-torn",
+        severity="info",
+        title="One of its logs ends in a torn line, which is skipped",
+        evidence=(path,),
+        subject=f"run {run_id}",
     )
 
 

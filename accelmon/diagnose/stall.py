@@ -11,6 +11,7 @@ from accelmon.model.run import Phase, Run, Verdict
 from accelmon.text import summaries, units
 
 _SPINNING_PERCENT = 20
+_STARVED_PERCENT = 3
 _MOST_THREAD_LINES = 6
 _THREAD_STATES = {
     "D": "blocked in the kernel",
@@ -19,12 +20,12 @@ _THREAD_STATES = {
     "R": "running",
     "S": "sleeping",
 }
+_IF_NORMAL = "If such pauses are normal for it, give --longest-pause or --stall-after."
 _FIXES: dict[Verdict, str] = {
     "stopped": "Something sent it SIGSTOP, or a debugger holds it. `kill -CONT {pid}` resumes it.",
     "blocked": "A driver or a disk is not answering. Read `sudo dmesg`; it may not be killable.",
     "waiting": "It waits for a device, a lock or input that does not come.",
-    "spinning": "It is busy but gets nowhere, as when it polls a stuck GPU kernel. "
-    "If such pauses are normal for it, give --longest-pause.",
+    "spinning": "It is busy but gets nowhere, as when it polls a stuck GPU kernel.",
     "unknown": "Its threads can't be read.",
 }
 
@@ -57,7 +58,8 @@ def verdict(scene: Scene) -> Verdict:
         return "stopped"
     if "D" in states:
         return "blocked"
-    if (scene.cpu_percent or 0) >= _SPINNING_PERCENT:
+    # On a busy machine a spinning thread gets little CPU, but it is always ready for more.
+    if (scene.cpu_percent or 0) >= (_STARVED_PERCENT if "R" in states else _SPINNING_PERCENT):
         return "spinning"
     return "waiting" if states else "unknown"
 
@@ -79,12 +81,13 @@ def evidence(scene: Scene) -> tuple[str, ...]:
 
 def ongoing(run: Run) -> Finding:
     stall = run.stalls[-1]
-    return _error(run, f"Stalled for {summaries.stall(stall)}", stall.evidence)
+    fix = _FIXES[stall.verdict].format(pid=run.pid)
+    return _error(run, f"Stalled for {summaries.stall(stall)}", f"{fix} {_if_normal(run)}")
 
 
 def fatal(run: Run) -> Finding:
-    stall = run.stalls[-1]
-    return _error(run, f"Killed after a stall of {summaries.stall(stall)}", stall.evidence)
+    title = f"It hung for {summaries.stall(run.stalls[-1])}"
+    return _error(run, title, f"--kill-after ended it. {_if_normal(run)}")
 
 
 def past(run: Run) -> Finding:
@@ -94,27 +97,32 @@ def past(run: Run) -> Finding:
         severity="warning",
         title=f"It had {units.count(len(run.stalls), 'stall')}, {total} in all",
         evidence=run.stalls[-1].evidence,
-        fix="Its throughput and latency include that time.",
+        fix=f"Its throughput and latency include that time. {_if_normal(run)}".strip(),
         subject=f"run {run.id}",
     )
 
 
-def _error(run: Run, title: str, lines: tuple[str, ...]) -> Finding:
+def _error(run: Run, title: str, fix: str) -> Finding:
     return Finding(
         id="run-stalled",
         severity="error",
         title=title,
-        evidence=lines,
-        fix=_FIXES[run.stalls[-1].verdict].format(pid=run.pid),
+        evidence=run.stalls[-1].evidence,
+        fix=fix.strip(),
         subject=f"run {run.id}",
     )
+
+
+def _if_normal(run: Run) -> str:
+    may_be_normal = run.job.program and run.stalls[-1].verdict in ("waiting", "spinning")
+    return _IF_NORMAL if may_be_normal else ""
 
 
 def _timing(scene: Scene) -> str:
     silent, limit = units.duration(scene.silent_s), units.duration(scene.limit_s)
     usual = units.milliseconds((scene.usual_s or 0) * 1000)
     what = {
-        "pace": f"no progress for {silent} (usually {usual})",
+        "pace": f"no progress for {silent} (usually within {usual})",
         "idle": f"no output and no work for {silent}",
         "deadline": f"not done after {silent}",
         "stopped": f"stopped for {silent}",

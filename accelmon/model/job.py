@@ -15,6 +15,7 @@ MODEL_SUFFIXES = (".xml", ".onnx")
 MIN_DURATION_S = 0.1
 MAX_DURATION_S = 30 * 24 * 3600
 DEFAULT_STALL_AFTER_S = 30
+_MOST_NAME_CHARACTERS = 48
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -47,7 +48,15 @@ class Job:
     @property
     def name(self) -> str:
         if self.program:
-            return " ".join(map(os.path.basename, self.program.arguments[:2]))[:60].strip()
+            words = (
+                w if " " in w else os.path.basename(w) or w for w in self.program.arguments[:20]
+            )
+            line = " ".join(" ".join(words).split())
+            return (
+                line
+                if len(line) <= _MOST_NAME_CHARACTERS
+                else line[: _MOST_NAME_CHARACTERS - 1] + "…"
+            )
         model = self.benchmark and self.benchmark.model
         return os.path.basename(model) if model else BUILT_IN_MODEL
 

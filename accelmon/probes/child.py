@@ -41,6 +41,10 @@ class Child:
         self._process: subprocess.Popen[bytes] | None = None
 
     @property
+    def pid(self) -> int | None:
+        return self._process.pid if self._process else None
+
+    @property
     def stuck(self) -> bool:
         """Between conversations: whether the last process outlived SIGKILL."""
         return self._process is not None and self._process.poll() is None

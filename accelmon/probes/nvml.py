@@ -61,13 +61,13 @@ class NvmlProber:
     def __init__(self, interval_s: float, rescan: Rescan) -> None:
         self._interval_s = interval_s
         self._backoff = Backoff(rescan)
-        self._child = Child("read_nvml")
+        self.child = Child("read_nvml")
         self._known: tuple[Device, ...] = ()
 
     async def readings(self) -> AsyncGenerator[Reading, None]:
         while True:
             try:
-                async with self._child.running() as child:
+                async with self.child.running() as child:
                     reply = await child.ask(_Reply, _INIT_DEADLINE_S)
                     while reply.error is None:
                         yield self._reading(reply)

@@ -64,7 +64,7 @@ def describe(port: str, known: Remembered, link: UsbLink | None, now: float) -> 
     state = known.state or "missing"
     since = known.changes[-1].time if known.changes else now
     reasons = {
-        "missing": f"since {units.when(since, now).strip()}",
+        "missing": f"since {units.clock(since, '%H:%M' if now - since < 20 * 3600 else '%b %d')}",
         "wedged": "booted, but nothing holds it and its watchdog has not reset it",
     }
     story = StickStory(changes=known.changes, flapping=_flaps(known, now) >= FLAPS)

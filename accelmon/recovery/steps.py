@@ -8,7 +8,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from accelmon.model.device import Device
@@ -16,6 +16,7 @@ from accelmon.probes import processes, usb_sysfs
 from accelmon.recovery.topology import PCI, Socket
 from accelmon.runs import control
 from accelmon.runs.store import RunStore
+from accelmon.text import summaries
 
 _USBDEVFS_RESET = 0x5514
 _OFF_S = 2
@@ -36,15 +37,18 @@ class Remedy:
 
 def remedies(stick: Device) -> list[Remedy]:
     socket = Socket(stick.id)
-    return [
-        _stop_holder(stick),
+    drastic = [
         _reset(stick),
         _reauthorise(stick),
         _switch_port(socket),
         _cycle_power(socket),
         _restart_controller(socket),
-        Remedy(title=POWER_OFF, disconnects="everything", obstacle="only you can do this"),
     ]
+    if holder := summaries.holder(stick):
+        loss = f"; and its holder, {holder}, loses the stick"
+        drastic = [replace(remedy, disconnects=remedy.disconnects + loss) for remedy in drastic]
+    last = Remedy(title=POWER_OFF, disconnects="everything", obstacle="only you can do this")
+    return [_stop_holder(stick), *drastic, last]
 
 
 def _stop_holder(stick: Device) -> Remedy:

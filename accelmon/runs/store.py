@@ -70,6 +70,12 @@ class RunStore:
                 run = self._as_lost(run)
         return run
 
+    def damage(self, run_id: str) -> tuple[Finding, ...]:
+        """What a power cut or a full disk has done to a run's logs."""
+        logs = sorted(self.folder(run_id).path.glob("*.jsonl"))
+        torn = (log for log in logs if read_tail(log, 1) not in (b"", b"\n"))
+        return tuple(diagnose_run.torn_log(run_id, str(log)) for log in torn)
+
     def read_all(self, run_ids: Iterable[str]) -> Listing:
         runs, findings = [], []
         for run_id in run_ids:

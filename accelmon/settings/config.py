@@ -71,7 +71,9 @@ def _checked(table: dict[str, Any]) -> Config:
     _refuse_unknown(table, _keys(Config), "setting")
     if isinstance(table.get("history"), dict):
         _refuse_unknown(table["history"], _keys(History), "[history] setting")
-    for entry in table["pattern"] if isinstance(table.get("pattern"), list) else ():
+    if not isinstance(table.get("pattern", []), list):
+        raise ValueError("write each pattern under [[pattern]], with two pairs of brackets")
+    for entry in table.get("pattern", []):
         if isinstance(entry, dict):
             _refuse_unknown(entry, _keys(Pattern), "[[pattern]] setting")
     config = codec.convert(table, Config)

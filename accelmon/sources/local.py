@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from accelmon.diagnose.machine import diagnose
 from accelmon.model.errors import UserError
-from accelmon.model.finding import worst_first
+from accelmon.model.finding import Finding, worst_first
 from accelmon.model.job import Job
 from accelmon.model.recovery import Outcome, Plan
 from accelmon.model.run import Run, Sample
@@ -102,6 +102,9 @@ class LocalSource:
     async def output(self, run_id: str, most_lines: int) -> tuple[str, ...]:
         folder = self._store.folder(run_id).path
         return await in_thread(lambda: output.last_lines(folder, most_lines))
+
+    async def damage(self, run_id: str) -> tuple[Finding, ...]:
+        return await in_thread(lambda: self._store.damage(run_id))
 
     async def model_paths(self, prefix: str) -> list[str]:
         return await in_thread(lambda: paths.model_paths(prefix))

@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator
 from typing import Protocol
 
+from accelmon.model.finding import Finding
 from accelmon.model.job import Job
 from accelmon.model.recovery import Outcome, Plan
 from accelmon.model.run import Run, Sample
@@ -36,6 +37,9 @@ class Source(Protocol):
 
     async def output(self, run_id: str, most_lines: int) -> tuple[str, ...]:
         """A run's last lines of output."""
+
+    async def damage(self, run_id: str) -> tuple[Finding, ...]:
+        """What is wrong with a run's logs."""
 
     async def model_paths(self, prefix: str) -> list[str]:
         """The folders and model files whose path starts with `prefix`."""

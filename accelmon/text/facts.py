@@ -53,7 +53,10 @@ def _result(run: Run) -> Facts:
     known = [f"{name} {units.milliseconds(ms)}" for name, ms in spread.items() if ms is not None]
     return [
         *listed("Count", [f"{run.inferences} iterations"] if run.inferences else []),
-        *listed("Duration", [f"{run.measured_s * 1000:.2f} ms"] if run.measured_s else []),
+        *listed(
+            "Duration",
+            [f"{run.measured_s * 1000:.2f} ms"] if run.measured_s and run.job.benchmark else [],
+        ),
         *listed("Latency", [", ".join(known)] if known else []),
         *listed("Results", [f"{name}: {rate:.2f} {unit}" for name, rate in run.results.items()]),
         *listed("Throughput", [f"{run.throughput_fps:.2f} {unit}"] if run.throughput_fps else []),

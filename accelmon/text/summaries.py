@@ -38,7 +38,8 @@ def device_label(device: Device) -> str:
 
 
 def device_state(device: Device) -> str:
-    return f"{device.state}: {device.reason}" if device.reason else device.state
+    joint = " " if device.state == "missing" else ": "
+    return f"{device.state}{joint}{device.reason}" if device.reason else device.state
 
 
 def device_reading(device: Device) -> str:
@@ -122,9 +123,8 @@ def run_parallelism(run: Run, hint: str) -> str:
 def run_progress(run: Run, now_unix_s: float) -> str:
     """Measured time out of the time asked for; before that, and for a program, the time so far."""
     if run.job.benchmark is None or run.measured_s is None:
-        since = run.phase_start_time if run.job.benchmark and run.active else None
-        until = now_unix_s if run.active else run.end_time or run.update_time
-        return units.duration(max(0, round(until - (since or run.start_time))))
+        in_phase_s = now_unix_s - run.phase_start_time if run.active and run.phase_start_time else 0
+        return units.duration(max(0, round(sum(run.phase_durations_s.values()) + in_phase_s)))
     total, unit = units.duration(run.job.benchmark.duration_s).split()
     if run.state == "finished" or run.measured_s >= run.job.benchmark.duration_s:
         return f"{total}/{total} {unit}"

@@ -11,6 +11,7 @@ from accelmon.model.errors import UserError
 from accelmon.model.job import Job
 from accelmon.model.run import Run
 from accelmon.sources.source import Source
+from accelmon.text import facts
 from accelmon.ui.screens.details import Details
 from accelmon.ui.screens.question import Question
 from accelmon.ui.screens.recover import Recover
@@ -78,7 +79,9 @@ class Requests:
 
     async def _open(self, run: Run) -> None:
         output = await self._source.output(run.id, _OUTPUT_LINES)
-        details = RunDetails(self._state, run, output, stop=self.stop, rerun=self.rerun)
+        tail = facts.of_findings(await self._source.damage(run.id))
+        tail += [facts.GAP, *facts.listed("Output", output)] if output else []
+        details = RunDetails(self._state, run, tail, stop=self.stop, rerun=self.rerun)
         self._screen.app.push_screen(details)
 
     def _do(self, work: Callable[[], Awaitable[None]]) -> None:

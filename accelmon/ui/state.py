@@ -22,6 +22,7 @@ class State:
         self.timeline = Timeline()
         self.job = DEFAULT_JOB
         self.picked_run_id: str | None = None
+        self._started_run_id: str | None = None
         self.samples: dict[str, tuple[Sample, ...]] = {}  # of the selected run, once fetched
         self.output: tuple[str, ...] = ()  # its last lines, if it is a program without a graph
         self.notice: str | None = None
@@ -30,10 +31,14 @@ class State:
         self.snapshot = snapshot
         self.history.record(snapshot.gpus, time.monotonic())
         self.timeline.observe(snapshot)
+        # A run that was selected only by starting it gives way to newer ones once it has ended.
+        started = self.run(self._started_run_id)
+        if started and not started.active and self.picked_run_id == started.id:
+            self.picked_run_id = self._started_run_id = None
 
     def adopt(self, run: Run) -> None:
         """Select a run that has just been started, ahead of the snapshot that will list it."""
-        self.picked_run_id = run.id
+        self.picked_run_id = self._started_run_id = run.id
         if self.run(run.id) is None:
             self.snapshot = replace(self.snapshot, runs=(run, *self.snapshot.runs))
 

@@ -85,7 +85,8 @@ def _device_news(device: Device, old: Device | None) -> str:
 
 def _finding_changes(before: Snapshot, now: Snapshot) -> Iterator[Event]:
     old, new = (
-        {(f.id, f.subject, f.severity): f for f in snapshot.findings} for snapshot in (before, now)
+        {(f.id, f.subject): f for f in snapshot.findings if f.severity != "info"}
+        for snapshot in (before, now)
     )
     devices = {device.id for device in (*before.devices, *now.devices)}
     for key, finding in new.items():

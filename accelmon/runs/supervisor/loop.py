@@ -95,13 +95,15 @@ class Supervisor:
             reader = self._reader()
             worker = Worker(self._job, self._turn.locks, self._handover.columns, self._folder.path)
         except (OSError, UserError) as error:
-            self._status.add_finding(diagnose_run.not_started(self._status.run, str(error)))
+            self._status.add_finding(diagnose_run.not_started(self._status.run, error))
             self._conclude("failed", 127 if isinstance(error, FileNotFoundError) else 126)
             return
         self._status.update(state="running", waiting=None, pid=worker.pid, worker=worker.identity)
         self._recorder.save()
 
-        tree = ProcessTree(worker.pid, worker.identity)
+        tree = ProcessTree(
+            worker.pid, worker.identity, lambda: (worker.standby_pid, self._surroundings.probe_pid)
+        )
         watch = self._watch(tree, in_use)
         watch.stack_source = reader if isinstance(reader, BenchmarkReader) else None
         streams = Streams(worker, reader, self._recorder, self._echoes)
@@ -128,7 +130,7 @@ class Supervisor:
             others = self._store.occupying(besides=self._status.run.id)
             obstacle = self._turn.obstacle(others, self._surroundings.sticks(), time.monotonic())
             if obstacle is None:
-                self._status.phase_start_s = time.monotonic()
+                self._status.begin(time.monotonic())
                 self._warn_of_sharing(others)
                 return True
             self._status.update(state="queued", waiting=obstacle)

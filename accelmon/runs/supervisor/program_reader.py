@@ -36,6 +36,8 @@ class ProgramReader:
         self._total: float | None = None
         self._sampled_count: float | None = None
         self._work = 0.0  # rate × time, so far
+        self._working_s = 0.0
+        self._earlier_count = 0.0  # in the bars before this one
         self._has_result = False
 
     def feed(self, stream: int, data: bytes, now_s: float) -> list[Sample]:
@@ -92,17 +94,22 @@ class ProgramReader:
             self._enter(pattern.phase or "measure", now_s)
         if self._first_s is None:
             self._first_s, self._sampled_count = now_s, count
+        elif count is not None and count < (self._count or 0):  # the next bar
+            self._earlier_count += self._count or 0
+            self._sample(0.0, now_s - self._first_s, count, counts=False)
         elif self._watchdog.alarm:  # draw the stall as the nothing that it was
             self._sample(0.0, now_s - self._first_s, self._count)
         if total != self._total:  # another bar, whose count says nothing about the last one's
-            self._sampled_count = None if self._count is not None else count
+            self._sampled_count = count
         self._count, self._total = count, total
         self._watchdog.progressed()
         complete = count is not None and total is not None and count >= total
         if complete:
             self._watchdog.lose_pace()
         self._status.update(
-            inferences=(self._status.run.inferences or 0) + 1 if count is None else round(count),
+            inferences=(self._status.run.inferences or 0) + 1
+            if count is None
+            else round(self._earlier_count + count),
             progress_percent=min(100.0, 100 * count / total) if total and count else None,
         )
         self._measure(rate, count, now_s - self._first_s, force=complete)
@@ -124,11 +131,14 @@ class ProgramReader:
             self._sample(rate, at_s, count)
         self._status.update(current_fps=rate, measured_s=at_s)
         if not self._has_result:
-            mean = self._work / self._sampled_s if self._sampled_s else rate
+            mean = self._work / self._working_s if self._working_s else rate
             self._status.update(throughput_fps=mean)
 
-    def _sample(self, rate: float, at_s: float, count: float | None) -> None:
-        self._work += rate * (at_s - self._sampled_s)
+    def _sample(self, rate: float, at_s: float, count: float | None, counts: bool = True) -> None:
+        """The time between two bars is drawn, but left out of the mean."""
+        if counts:
+            self._work += rate * (at_s - self._sampled_s)
+            self._working_s += at_s - self._sampled_s
         self._sampled_s, self._sampled_count = at_s, count
         self._samples.append(Sample(measured_s=at_s, fps=rate))
 

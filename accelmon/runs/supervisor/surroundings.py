@@ -22,14 +22,19 @@ class Surroundings:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._stick_watch = StickWatch() if job.myriads else None
+        self._nvml = NvmlProber(1.0, Rescan())
         self._gpus: tuple[Device, ...] = ()
         self._cpu_mark: tuple[float, float, float] | None = None  # time, host's and run's CPU
         psutil.cpu_percent()
 
+    @property
+    def probe_pid(self) -> int | None:
+        return self._nvml.child.pid
+
     async def follow_gpus(self) -> None:
         if self._job.benchmark:  # OpenVINO does not run on NVIDIA's
             return
-        async with contextlib.aclosing(NvmlProber(1.0, Rescan()).readings()) as readings:
+        async with contextlib.aclosing(self._nvml.readings()) as readings:
             async for reading in readings:
                 self._gpus = reading.devices
                 if reading.state == "absent":

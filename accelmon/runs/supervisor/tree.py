@@ -4,13 +4,13 @@ import contextlib
 import ctypes
 import os
 import time
+from collections.abc import Callable, Collection
 
 from accelmon.model.run import WorkerIdentity
 from accelmon.probes import processes
 from accelmon.probes.processes import Task
 
 TAG_VARIABLE = "ACCELMON_RUN"
-HELPER_TAG = "helper"  # the supervisor's own children, which are not the run's
 _PR_SET_CHILD_SUBREAPER = 36
 _LIST_EVERY_S = 0.3  # a big machine has thousands of processes
 
@@ -18,11 +18,17 @@ _LIST_EVERY_S = 0.3  # a big machine has thousands of processes
 def adopt_orphans() -> None:
     """From now on, a descendant whose parent ends becomes our child instead of init's."""
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
-    os.environ[TAG_VARIABLE] = HELPER_TAG
 
 
 class ProcessTree:
-    def __init__(self, root_pid: int, identity: WorkerIdentity) -> None:
+    def __init__(
+        self,
+        root_pid: int,
+        identity: WorkerIdentity,
+        helpers: Callable[[], Collection[int | None]] = tuple,
+    ) -> None:
+        """`helpers` gives the supervisor's own children, which are no orphans of the run."""
+        self._helpers = helpers
         self._root_pid = root_pid
         self._tag = identity.tag
         same_boot = identity.boot_id == processes.boot_id()
@@ -62,8 +68,6 @@ class ProcessTree:
         return self._judged - judged
 
     def _is_ours(self, task: Task) -> bool:
-        tag = processes.variable(task.pid, TAG_VARIABLE)
-        orphan = task.parent == os.getpid() and tag != HELPER_TAG
-        # An ended process shows no environment. If it led a session it may be a helper, which
-        # its own Popen must reap.
-        return tag == self._tag or (orphan and not (task.ended and task.session == task.pid))
+        if task.parent == os.getpid():
+            return task.pid not in self._helpers()
+        return processes.variable(task.pid, TAG_VARIABLE) == self._tag

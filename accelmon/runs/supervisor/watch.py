@@ -21,6 +21,7 @@ from accelmon.runs.supervisor.watchdog import Alarm, Watchdog
 
 _LOOK_CLOSELY_AFTER_S = 0.7  # a healthy benchmark reports sooner, and so pays nothing for this
 _READINGS_EVERY_S = 1
+_NEEDS_CPU_PERCENT = 10
 _LOG_EVERY_NTH_READING = 5
 
 
@@ -99,7 +100,8 @@ class Watch:
 
         other_load = around.other_gpu_load(own_pids)
         on_cpu = "CPU" in (run.execution_devices or run.job.devices)
-        if on_cpu and (run.phase == "measure" or run.job.program):
+        needs_cpu = (readings.worker_cpu_percent or 0) >= _NEEDS_CPU_PERCENT
+        if on_cpu and (needs_cpu if run.job.program else run.phase == "measure"):
             other_load = other_load or around.other_cpu_load(self._vitals.cpu_s, now_s)
         if other_load:
             self._status.add_finding(diagnose_run.other_load(run, other_load))

@@ -56,7 +56,7 @@ class Alarm(NamedTuple):
 class Watchdog:
     def __init__(self, deadlines: dict[Phase, Deadline], longest_pause_s: float | None) -> None:
         self._deadlines = deadlines
-        self._floor_s = longest_pause_s or SHORTEST_LIMIT_S
+        self._floor_s = max(longest_pause_s or 0, SHORTEST_LIMIT_S)
         self._deadline = deadlines["start"]
         self._gaps_s: deque[float] = deque(maxlen=50)
         self._pacing = False

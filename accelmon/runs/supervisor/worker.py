@@ -67,6 +67,7 @@ class Worker:
             boot_id=processes.boot_id(), start_ticks=task.start_ticks if task else 0, tag=tag
         )
         self._standby = _start_standby(self.outputs, locks, folder)
+        self.standby_pid = self._standby.pid
 
     def poll(self) -> int | None:
         """The exit code, or minus the signal that ended it; None while it lives."""

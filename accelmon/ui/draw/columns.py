@@ -17,7 +17,7 @@ class Column:
 
 class Table:
     def __init__(self, columns: Sequence[Column], width: int) -> None:
-        self._gap = 2 if width >= 110 or sum(c.least + 2 for c in columns) * 1.5 < width else 1
+        self.gap = 2 if width >= 110 or sum(c.least + 2 for c in columns) * 1.6 < width else 1
         self._columns = list(columns)
         self.widths = {column.name: column.least for column in columns}
         while self._spare(width) < 0 and any(c.expendable for c in self._columns):
@@ -37,13 +37,13 @@ class Table:
             if column.name not in cells:
                 break
             fitted.append(cells[column.name].fit(self.widths[column.name], right=column.right))
-        return join(fitted, self._gap)
+        return join(fitted, self.gap)
 
     def row_ending_in(self, cells: Mapping[str, Line], remark: Line) -> Line:
-        return join([self.row(cells), remark], self._gap)
+        return join([self.row(cells), remark], self.gap)
 
     def header(self, titles: Mapping[str, str]) -> Line:
         return self.row({name: text(titles.get(name, ""), "dim") for name in self.widths})
 
     def _spare(self, width: int) -> int:
-        return width - sum(self.widths.values()) - self._gap * (len(self.widths) - 1)
+        return width - sum(self.widths.values()) - self.gap * (len(self.widths) - 1)

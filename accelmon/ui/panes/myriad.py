@@ -39,7 +39,6 @@ class MyriadPane(ProbePane[Device]):
                 Column("port", port_width),
                 Column("model", 8),
                 Column("state", state_width),
-                Column("speed", 8, right=True),
             ],
             width - 2,
         )
@@ -54,6 +53,9 @@ class MyriadPane(ProbePane[Device]):
             return table.row_ending_in(cells, state + text(f" {stick.reason or ''}", "dim"))
         troubles = {finding.id for finding in self.state.snapshot.findings_about(stick.id)}
         speed_ink: Ink = "warn" if "myriad-slow-link" in troubles else "plain"
-        cells |= {"state": state, "speed": text(units.link_speed(stick.usb.speed_mbps), speed_ink)}
+        speed = text(units.link_speed(stick.usb.speed_mbps), speed_ink)
         notes = [text(note, "warn") for id_, note in _NOTES.items() if id_ in troubles]
-        return table.row_ending_in(cells, join([text(self.state.holder_of(stick)), *notes]))
+        return table.row_ending_in(
+            cells | {"state": state},
+            join([speed, text(self.state.holder_of(stick)), *notes], table.gap),
+        )

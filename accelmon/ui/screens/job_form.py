@@ -21,7 +21,7 @@ from accelmon.ui.state import State
 
 _FIELDS = {
     "benchmark": ("device", "model", "hint", "duration", "shape"),
-    "command": ("command", "on device"),
+    "command": ("command", "on device", "pauses", "kill after"),
 }
 
 
@@ -72,11 +72,17 @@ class JobForm(ModalScreen[Decision | None]):
             benchmark.model or "", "built in; or type a path, tab completes", source.model_paths
         )
         self._hint = Choice(state, lambda: HINTS[:2], benchmark.hint)
-        self._duration = Field(f"{benchmark.duration_s:.10g}")
+        self._duration = Field(_typed(benchmark.duration_s))
         self._shape = Field(benchmark.shape or "", "the model's own; or e.g. [1,3,224,224]")
         typed = shlex.join(job.program.arguments) if job.program else ""
         self._command = Field(typed, "a program and its arguments; no shell")
         self._uses = Field((job.program and job.device) or "", "optional: MYRIAD, cuda:0, GPU …")
+        self._pause = Field(
+            _typed(job.longest_pause_s), "optional: seconds without progress that are normal"
+        )
+        self._kill_after = Field(
+            _typed(job.kill_after_s), "optional: seconds stalled; else a stall only warns"
+        )
         self._notes = FormNotes(state)
         self._fields: dict[str, Widget] = {
             "run a": self._kind,
@@ -87,6 +93,8 @@ class JobForm(ModalScreen[Decision | None]):
             "shape": self._shape,
             "command": self._command,
             "on device": self._uses,
+            "pauses": self._pause,
+            "kill after": self._kill_after,
         }
         self._rows = {
             name: Horizontal(
@@ -138,7 +146,12 @@ class JobForm(ModalScreen[Decision | None]):
     def _job(self) -> Job:
         if self._kind.value == "command":
             program = Program(arguments=_split(self._command.value))
-            return Job(device=self._uses.value.strip() or None, program=program)
+            return Job(
+                device=self._uses.value.strip() or None,
+                program=program,
+                longest_pause_s=_optional_s(self._pause.value),
+                kill_after_s=_optional_s(self._kill_after.value),
+            )
         benchmark = Benchmark(
             model=self._model.value.strip() or None,
             hint=next(hint for hint in HINTS if hint == self._hint.value),
@@ -151,6 +164,14 @@ class JobForm(ModalScreen[Decision | None]):
         offered = [device.name for device in self._state.snapshot.openvino_devices]
         automatic = ["AUTO"] if offered else []
         return list(dict.fromkeys([*offered, *automatic, self._device.value]))
+
+
+def _typed(seconds: float | None) -> str:
+    return "" if seconds is None else f"{seconds:.10g}"
+
+
+def _optional_s(typed: str) -> float | None:
+    return parse_duration_s(typed) if typed.strip() else None
 
 
 def _split(command: str) -> tuple[str, ...]:

@@ -45,6 +45,9 @@ class StepList(ListPane[Step]):
         paragraphs += [
             prose.wrap(line, width - 2) for _, line in facts.of_steps([items[self.cursor]])[2:]
         ]
+        if items[self.cursor].command:
+            paste = f"To paste it, get it on one line from: accelmon recover {self._plan.device.id}"
+            paragraphs.append(prose.wrap(paste, width - 2, "dim"))
         return steps + [text(" ") + line for lines in paragraphs for line in (Line(), *lines)]
 
     def action_details(self) -> None:

@@ -1,6 +1,6 @@
 """One run in full, with its output, and the keys that act on it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
@@ -17,13 +17,12 @@ class RunDetails(Details):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("s", "stop"), Binding("r", "rerun")]
 
     def __init__(
-        self, state: State, run: Run, output: Sequence[str], *, stop: _Act, rerun: _Act
+        self, state: State, run: Run, tail: facts.Facts, *, stop: _Act, rerun: _Act
     ) -> None:
         self._current: Callable[[], Run] = lambda: state.run(run.id) or run
         self._stop_run, self._rerun = stop, rerun
-        tail = [facts.GAP, *facts.listed("Output", output)] if output else []
         super().__init__(state, f"Run {run.id}", lambda: facts.of_run(self._current()) + tail)
-        self._view.keys = "s stop · r rerun · esc closes"
+        self._view.keys = "s stop · " * run.stoppable + "r rerun · esc closes"
 
     def action_stop(self) -> None:
         self._stop_run(self._current)
