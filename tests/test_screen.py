@@ -65,6 +65,9 @@ async def test_s_stops_the_newest_run_until_another_is_picked(machine, tiny_mode
         await screen.wait_for("▸4 .* stopped")
         assert machine.status(2)["end_time"] is None
 
+        machine.detach("true")
+        await screen.wait_for("▸5 true")
+
 
 async def test_keys_with_nothing_to_act_on_say_so(machine):
     async with dashboard(machine) as screen:

@@ -31,9 +31,11 @@ class State:
         self.snapshot = snapshot
         self.history.record(snapshot.gpus, time.monotonic())
         self.timeline.observe(snapshot)
-        # A run that was selected only by starting it gives way to newer ones once it has ended.
+        # A run that was selected only by starting it gives way to one that begins after its end.
+        # Not sooner, or a second press of `s` would stop some other run.
         started = self.run(self._started_run_id)
-        if started and not started.active and self.picked_run_id == started.id:
+        ended = started.end_time if started and started.id == self.picked_run_id else None
+        if ended and snapshot.runs[0].start_time > ended:
             self.picked_run_id = self._started_run_id = None
 
     def adopt(self, run: Run) -> None:

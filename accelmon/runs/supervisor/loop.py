@@ -88,7 +88,9 @@ class Supervisor:
         versions = {"accelmon": __version__, "linux": platform.release()}
         self._status.update(versions=versions)
         try:
-            if not await self._wait_for_turn():
+            has_turn = await self._wait_for_turn()
+            self._status.begin(time.monotonic())
+            if not has_turn:
                 self._conclude("stopped", None)
                 return
             in_use = [s.id for s in self._surroundings.sticks() if s.state in ("booted", "wedged")]
@@ -130,7 +132,6 @@ class Supervisor:
             others = self._store.occupying(besides=self._status.run.id)
             obstacle = self._turn.obstacle(others, self._surroundings.sticks(), time.monotonic())
             if obstacle is None:
-                self._status.begin(time.monotonic())
                 self._warn_of_sharing(others)
                 return True
             self._status.update(state="queued", waiting=obstacle)
