@@ -8,7 +8,7 @@ import signal
 import time
 
 from accelmon.cli import exit_codes, output
-from accelmon.cli.progress import LOOK_EVERY_S, Commentary, ProgressLine
+from accelmon.cli.progress import Commentary, ProgressLine
 from accelmon.model import codec
 from accelmon.model.errors import UserError
 from accelmon.model.job import Job
@@ -17,6 +17,7 @@ from accelmon.runs import control
 from accelmon.runs.store import RunStore
 from accelmon.text import summaries
 
+_LOOK_EVERY_S = 0.5  # as often as a benchmark reports
 _STDIN, _STDOUT, _STDERR = 0, 1, 2
 _LEAST_COLUMNS = 80  # any narrower, and tqdm cuts off its rate
 
@@ -48,10 +49,10 @@ class _Following:
             )
         next_look_s = 0.0
         while self._targets:
-            for pipe in select.select(list(self._targets), [], [], LOOK_EVERY_S)[0]:
+            for pipe in select.select(list(self._targets), [], [], _LOOK_EVERY_S)[0]:
                 self._pass_on(pipe)
             if time.monotonic() >= next_look_s:
-                next_look_s = time.monotonic() + LOOK_EVERY_S
+                next_look_s = time.monotonic() + _LOOK_EVERY_S
                 with contextlib.suppress(UserError):  # the result will still come by its pipe
                     self._comment(self._store.read(run.id))
         run = self._final(run.id)

@@ -10,7 +10,6 @@ from accelmon.model.run import Run
 from accelmon.text import summaries, units
 from accelmon.text.safe import printable
 
-LOOK_EVERY_S = 0.1
 _LOG_EVERY_S = 5
 _BAR_CELLS = 16
 

@@ -5,6 +5,8 @@ from argparse import ArgumentParser, Namespace
 
 from accelmon.cli import exit_codes, output
 
+_LOOK_EVERY_S = 0.1
+
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("id", metavar="ID")
@@ -16,7 +18,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    from accelmon.cli.progress import LOOK_EVERY_S, Commentary
+    from accelmon.cli.progress import Commentary
     from accelmon.runs import control
     from accelmon.runs.store import RunStore
 
@@ -28,7 +30,7 @@ def execute(arguments: Namespace) -> int:
     while (run := store.read(arguments.id)).active:
         for remark in commentary.news(run) if run.stop_is_held else ():
             output.note(remark)
-        time.sleep(LOOK_EVERY_S)
+        time.sleep(_LOOK_EVERY_S)
     output.print_run(run, as_json=arguments.json)
     survived = any(f.id == "run-left-processes" and f.severity == "error" for f in run.findings)
     return exit_codes.FAILED if survived or run.worker_alive else exit_codes.DONE

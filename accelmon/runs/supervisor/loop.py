@@ -37,6 +37,7 @@ from accelmon.settings import config
 from accelmon.text import units
 
 _TICK_S = 0.1
+_CALM_TICK_S = 0.25
 _STOP_GRACE_S = 3
 _MYRIAD_STOP_GRACE_S = 12  # the plugin gives a stick 10 s to close
 _STICK_RESET_S = 20  # a stick that nobody closed resets itself after 12 s
@@ -112,7 +113,7 @@ class Supervisor:
         gpus = asyncio.create_task(self._surroundings.follow_gpus())
         while self._attend(worker, tree, watch, streams):
             self._recorder.save()
-            await asyncio.sleep(_TICK_S)
+            await asyncio.sleep(_CALM_TICK_S if self._is_calm() else _TICK_S)
         gpus.cancel()
         streams.finish()
         if tree.members:
@@ -137,6 +138,12 @@ class Supervisor:
             self._status.update(state="queued", waiting=obstacle)
             self._recorder.save()
             await asyncio.sleep(2 * _TICK_S)
+
+    def _is_calm(self) -> bool:
+        """A benchmark that is reporting on time. Each look at it takes CPU from its result."""
+        run = self._status.run
+        measuring = run.job.benchmark and run.state == "running" and run.phase == "measure"
+        return bool(measuring) and self._watchdog.silent_s < 1
 
     def _warn_of_sharing(self, others: list[Run]) -> None:
         for other in others:
