@@ -1,12 +1,10 @@
 """200 starts, each stopped at a random moment, against the stand-in uploader."""
 
 import sys
-import tempfile
 from contextlib import closing
-from pathlib import Path
 
 from tests.rigs import boot_cycles
-from tests.rigs.machine import Machine
+from tests.rigs.machine import new_machine
 from tests.rigs.stick import Stick
 
 CYCLES = 200
@@ -16,8 +14,7 @@ def main() -> int:
     cut_short = {}
     for way in (boot_cycles.bare, boot_cycles.supervised):
         with (
-            tempfile.TemporaryDirectory() as folder,
-            closing(Machine(Path(folder))) as machine,
+            new_machine() as machine,
             closing(Stick(machine)) as stick,
         ):
             way(machine, stick, CYCLES, seed=0)

@@ -3,13 +3,10 @@
 import os
 import statistics
 import subprocess
-import tempfile
 import time
 from collections.abc import Callable
-from contextlib import closing
-from pathlib import Path
 
-from tests.rigs.machine import Machine
+from tests.rigs.machine import new_machine
 
 RUNS = 10_000
 REPEATS = 5
@@ -26,7 +23,7 @@ def median_s(work: Callable[[], object], reset: Callable[[], object] = lambda: N
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder, closing(Machine(Path(folder))) as machine:
+    with new_machine() as machine:
         machine.run("bench", "-t", 1)
         runs = machine.state / "runs"
         status = (runs / "1/status.json").read_text()

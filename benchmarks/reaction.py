@@ -2,14 +2,12 @@
 
 import random
 import statistics
-import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from pathlib import Path
+from contextlib import contextmanager
 
-from tests.rigs.machine import Machine
+from tests.rigs.machine import Machine, new_machine
 
 ROUNDS = 8
 TARGETS_S = {"plug": 2, "unplug": 2, "GPU unresponsive": 5, "quit with a GPU blocked": 1}
@@ -47,7 +45,7 @@ def one_round(machine: Machine) -> None:
 
 def main() -> None:
     for _ in range(ROUNDS):
-        with tempfile.TemporaryDirectory() as folder, closing(Machine(Path(folder))) as machine:
+        with new_machine() as machine:
             one_round(machine)
     for name, delays_s in _delays_s.items():
         print(

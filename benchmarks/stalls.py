@@ -7,13 +7,10 @@ import signal
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from pathlib import Path
+from collections.abc import Callable
 
-from tests.rigs.machine import Machine
+from tests.rigs.machine import Machine, new_machine
 
 FREEZES = 12
 SPINNER = """
@@ -23,12 +20,6 @@ for _ in tqdm.trange(10**6):
     while os.path.exists("hang"):
         pass
 """
-
-
-@contextmanager
-def new_machine() -> Iterator[Machine]:
-    with tempfile.TemporaryDirectory() as folder, closing(Machine(Path(folder))) as machine:
-        yield machine
 
 
 def detection(

@@ -5,11 +5,9 @@ import re
 import statistics
 import subprocess
 import sys
-import tempfile
-from contextlib import closing
 from pathlib import Path
 
-from tests.rigs.machine import Machine
+from tests.rigs.machine import Machine, new_machine
 
 _SAVE_BUILT_IN = (
     "import sys, ov_squeezenet; from ov_runtime import ov;"
@@ -31,8 +29,8 @@ def main() -> None:
     parser.add_argument("--seconds", default="4")
     options = parser.parse_args()
     peer = str(Path(sys.executable).with_name("benchmark_app"))
-    with tempfile.TemporaryDirectory() as folder, closing(Machine(Path(folder))) as machine:
-        model = f"{folder}/squeezenet.xml"
+    with new_machine() as machine:
+        model = f"{machine.folder}/squeezenet.xml"
         subprocess.run([sys.executable, "-c", _SAVE_BUILT_IN, model], cwd=_WORKERS, check=True)
         for hint in ("throughput", "latency"):
             flags = ["-m", model, "-hint", hint, "-t", options.seconds]

@@ -4,27 +4,19 @@ import math
 import os
 import random
 import signal
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from scripts.terminal_picture import DARK, LIGHT, Scheme, paint
 from tests.rigs.drivers import MIB
-from tests.rigs.machine import Machine
+from tests.rigs.machine import Machine, new_machine
 from tests.rigs.terminal import Terminal
 
 FOLDER = Path(__file__).parent.parent / "screenshots"
 WIDE = (160, 48)
-
-
-@contextmanager
-def new_machine() -> Iterator[Machine]:
-    with tempfile.TemporaryDirectory() as folder, closing(Machine(Path(folder))) as machine:
-        machine.icds.add_pocl()
-        yield machine
 
 
 @contextmanager
@@ -58,6 +50,7 @@ def save(terminal: Terminal, **schemes: Scheme) -> None:
 
 def without_accelerators() -> None:
     with new_machine() as machine:
+        machine.icds.add_pocl()
         terminal = machine.terminal()
         terminal.wait_for("no problems")
         terminal.press("b")
@@ -74,6 +67,7 @@ def without_accelerators() -> None:
 
 def with_stand_ins() -> None:
     with new_machine() as machine:
+        machine.icds.add_pocl()
         machine.nvidia.add(processes=f"4242:{9000 * MIB}")
         memory = f"{31200 * MIB} {500 * MIB} {81920 * MIB}"
         machine.nvidia.add(name="NVIDIA A100-SXM4-80GB", memory=memory, limit_mw=400000)

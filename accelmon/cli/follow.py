@@ -136,7 +136,7 @@ class _Following:
             output.print_run(run, as_json=self._as_json)
             return
         self._note(f"accelmon: run {run.id} {summaries.run_outcome(run)}")
-        told = 1 if run.state in ("failed", "killed", "lost") else 0
+        told = 1 if run.went_wrong else 0
         for finding in run.findings[told:]:
             self._note(f"accelmon: {finding.title} [{finding.id}]")
         for finding in run.findings:

@@ -59,6 +59,18 @@ class Device:
     usb: UsbLink | None = None
     story: StickStory | None = None
 
+    @property
+    def ready_to_boot(self) -> bool:
+        return self.state in ("idle", "bootloader")
+
+    @property
+    def has_booted(self) -> bool:
+        return self.state in ("booted", "wedged")
+
+    @property
+    def needs_recovery(self) -> bool:
+        return self.state in ("missing", "wedged")
+
     def without_readings(self, state: GpuState, reason: str) -> "Device":
         return Device(
             id=self.id,

@@ -12,6 +12,7 @@ RunState = Literal[
 ]
 ACTIVE_STATES = ("queued", "running", "stalled", "stopping")
 Phase = Literal["start", "load", "boot", "compile", "first-inference", "measure", "shutdown"]
+TAG_VARIABLE = "ACCELMON_RUN"  # carries a WorkerIdentity's tag
 Verdict = Literal["stopped", "blocked", "waiting", "spinning", "unknown"]
 
 
@@ -111,6 +112,10 @@ class Run:
     @property
     def active(self) -> bool:
         return self.state in ACTIVE_STATES
+
+    @property
+    def went_wrong(self) -> bool:
+        return self.state in ("failed", "killed", "lost")
 
     @property
     def stoppable(self) -> bool:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from accelmon.model.device import Device
+from accelmon.model.run import TAG_VARIABLE
 from accelmon.probes import processes, usb_sysfs
 from accelmon.recovery.topology import PCI, Socket
 from accelmon.runs import control
@@ -62,7 +63,7 @@ def _stop_holder(stick: Device) -> Remedy:
     store = RunStore()
     runs = {run.worker.tag: run.id for run in store.occupying() if run.worker}
     run_of = {
-        task.pid: runs.get(processes.variable(task.pid, "ACCELMON_RUN") or "") for task in tasks
+        task.pid: runs.get(processes.variable(task.pid, TAG_VARIABLE) or "") for task in tasks
     }
 
     def act() -> None:

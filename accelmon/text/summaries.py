@@ -134,7 +134,7 @@ def run_progress(run: Run, now_unix_s: float) -> str:
 
 def run_outcome(run: Run) -> str:
     """What came of a run, after "run 7"."""
-    if run.state in ("failed", "killed", "lost") and run.findings:
+    if run.went_wrong and run.findings:
         return f"{run.state}: {run.findings[0].title}"
     if run.throughput_fps is None:
         return run.state if run.job.program else f"{run.state} before any result"

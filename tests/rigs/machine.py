@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import psutil
@@ -123,3 +124,10 @@ class Machine:
         for process in self.processes():
             with contextlib.suppress(psutil.Error):
                 process.kill()
+
+
+@contextlib.contextmanager
+def new_machine():
+    """For scripts, which have no fixtures."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.closing(Machine(Path(folder))) as made:
+        yield made

@@ -27,7 +27,7 @@ class BootGuard:
         self, mutex: BootMutex, sticks: Sequence[Device], own_pids: set[int], now_s: float
     ) -> Danger:
         sticks = sticks_for(self._ports, sticks)
-        self._booted_by_others &= {s.id for s in sticks if s.state in ("booted", "wedged")}
+        self._booted_by_others &= {s.id for s in sticks if s.has_booted}
         self.own_sticks = [stick for stick in sticks if self._is_ours(stick, own_pids)]
         self.used_ports.update(stick.id for stick in self.own_sticks)
         for stick in sticks:
@@ -47,6 +47,6 @@ class BootGuard:
 
     def _is_ours(self, stick: Device, own_pids: set[int]) -> bool:
         holders = {process.pid for process in stick.processes or ()}
-        if stick.state not in ("booted", "wedged"):
+        if not stick.has_booted:
             return False
         return bool(holders & own_pids) if holders else stick.id not in self._booted_by_others

@@ -94,7 +94,7 @@ class Supervisor:
             if not has_turn:
                 self._conclude("stopped", None)
                 return
-            in_use = [s.id for s in self._surroundings.sticks() if s.state in ("booted", "wedged")]
+            in_use = [s.id for s in self._surroundings.sticks() if s.has_booted]
             reader = self._reader()
             worker = Worker(self._job, self._turn.locks, self._handover.columns, self._folder.path)
         except (OSError, UserError) as error:
@@ -251,7 +251,7 @@ class Supervisor:
         used = self._job.myriads and (self._used_ports or self._job.myriads)
         while self._turn.locks and self._status.run.pid and time.monotonic() < deadline_s:
             sticks = sticks_for(used, self._surroundings.sticks())
-            if all(stick.state in ("idle", "bootloader") for stick in sticks):
+            if all(stick.ready_to_boot for stick in sticks):
                 break
             await asyncio.sleep(_TICK_S)
         self._turn.release()

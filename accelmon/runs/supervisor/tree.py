@@ -6,11 +6,10 @@ import os
 import time
 from collections.abc import Callable, Collection
 
-from accelmon.model.run import WorkerIdentity
+from accelmon.model.run import TAG_VARIABLE, WorkerIdentity
 from accelmon.probes import processes
 from accelmon.probes.processes import Task
 
-TAG_VARIABLE = "ACCELMON_RUN"
 _PR_SET_CHILD_SUBREAPER = 36
 _LIST_EVERY_S = 0.3  # a big machine has thousands of processes
 

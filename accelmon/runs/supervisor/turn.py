@@ -60,7 +60,7 @@ class Turn:
                 "for a stick to appear" if now_s - self._stick_seen_s < _GONE_FOR_GOOD_S else None
             )
         self._stick_seen_s = now_s
-        busy = [stick for stick in present if stick.state not in ("idle", "bootloader")]
+        busy = [stick for stick in present if not stick.ready_to_boot]
         if busy and (busy == present or ANY_STICK not in self._run.job.myriads):
             return f"until stick {busy[0].id} is idle; it is {busy[0].state}"
         return None

@@ -15,9 +15,8 @@ from pathlib import Path
 
 from accelmon.model import codec
 from accelmon.model.job import Job
-from accelmon.model.run import WorkerIdentity
+from accelmon.model.run import TAG_VARIABLE, WorkerIdentity
 from accelmon.probes import processes
-from accelmon.runs.supervisor.tree import TAG_VARIABLE
 
 _SCRIPTS = Path(__file__).parents[2] / "workers"
 _TERMINAL_ROWS = 40

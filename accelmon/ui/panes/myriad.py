@@ -27,7 +27,7 @@ class MyriadPane(ProbePane[Device]):
     def selected(self) -> Device | None:
         """The one under the cursor if this pane has the focus, else the first in trouble."""
         sticks = self.items()
-        troubled = [stick for stick in sticks if stick.state in ("missing", "wedged")]
+        troubled = [stick for stick in sticks if stick.needs_recovery]
         if troubled and not self.has_focus:
             return troubled[0]
         return sticks[self.cursor] if sticks else None
@@ -42,7 +42,7 @@ class MyriadPane(ProbePane[Device]):
             ],
             width - 2,
         )
-        troubled = any(stick.state in ("missing", "wedged") for stick in items)
+        troubled = any(stick.needs_recovery for stick in items)
         remark = "R recover · x dismiss" if troubled else ""
         return self.scrolled(lambda stick: [self._row(stick, table)], room=height, remark=remark)
 

@@ -112,6 +112,6 @@ def _remark(run: Run) -> Line:
         return text("waits for a Myriad's boot" if run.stop_is_held else run.waiting, "warn")
     if run.worker_alive:
         return text("its worker lives; s stops it", "warn")
-    if run.state in ("failed", "killed", "lost") and run.findings and run.throughput_fps is None:
+    if run.went_wrong and run.findings and run.throughput_fps is None:
         return text(run.findings[0].title, "dim")
     return Line()
