@@ -49,6 +49,8 @@ def machine(tmp_path):
     machine = Machine(tmp_path)
     yield machine
     machine.close()
+    # accelmon survives its own faults, so this is what makes them fail a test.
+    assert not (faults := machine.take_debug_log()), faults
 
 
 @pytest.fixture

@@ -24,6 +24,12 @@ def myriad_boot_mutex() -> Path:
     return Path(os.environ.get("ACCELMON_MVNC_MUTEX") or "/tmp/mvnc.mutex")
 
 
+def abbreviated(path: Path) -> str:
+    """With ~ for the home folder, so that a message fits on one line."""
+    home = os.path.expanduser("~")
+    return f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path)
+
+
 def _xdg_home(variable: str, default: str) -> Path:
     given = os.environ.get(variable, "")
     return Path(given if os.path.isabs(given) else os.path.expanduser(default)).absolute()

@@ -162,6 +162,15 @@ class Machine:
                     found.append(process)
         return [process for process in found if process.pid != os.getpid()]
 
+    def take_debug_log(self):
+        """What has been logged so far. A test that expects a fault must take it."""
+        log = self.state / "debug.log"
+        if not os.path.isfile(log):
+            return ""
+        faults = log.read_text()
+        log.unlink()
+        return faults
+
     def close(self):
         for terminal in self._terminals:
             terminal.close()
