@@ -142,12 +142,9 @@ def test_a_corrupt_folder_is_named_and_costs_no_other_run(machine, stored, conte
 
 def on_a_small_disk(machine, script):
     """Run a shell script in which $XDG_STATE_HOME is a file system of 1 MiB."""
-    isolate = ["unshare", "--user", "--map-root-user", "--mount"]
-    if subprocess.run([*isolate, "true"]).returncode:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("user namespaces are switched off")
-    machine.environment |= {"XDG_STATE_HOME": str(machine.home / "disk"), "A": machine.command[0]}
-    machine.command = [*isolate, "sh", "-c"]
-    return machine.run(f"mkdir disk; mount -t tmpfs -o size=1m none disk; $A run -- true\n{script}")
+    machine.environment["XDG_STATE_HOME"] = str(machine.home / "disk")
+    mount = "mkdir disk; mount -t tmpfs -o size=1m none disk"
+    return machine.in_namespaces()(f"{mount}; $A run -- true\n{script}")
 
 
 def test_a_disk_that_fills_costs_neither_the_result_nor_another_run(machine):

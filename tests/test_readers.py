@@ -1,6 +1,7 @@
 """Reading workers' messages, programs' output and the settings."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -193,3 +194,41 @@ def test_bars_add_up_and_the_time_between_them_is_no_part_of_the_mean():
             reader.feed(1, f"\r{count}/15 [00:00<00:00, 99.0it/s]".encode(), start_s + count / 5)
 
     assert (status.run.inferences, status.run.throughput_fps) == (30, pytest.approx(5))
+
+
+FLOODS = st.lists(
+    st.tuples(
+        st.sampled_from(
+            [
+                "\r{n}/900 [00:01<00:09, {n}.5it/s]",
+                "frame {n}: 3{n} FPS\n",
+                "[Thread {n} - gpu] {n}.5 infs/sec\n",
+                "epoch {n}\n",
+            ]
+        ),
+        st.integers(1, 120),
+    ),
+    max_size=4,
+)
+
+
+@given(FLOODS)
+def test_a_flood_is_counted_as_if_each_line_had_been_read(floods):
+    lines = [form.format(n=n).encode() for form, count in floods for n in range(count)]
+    (slow_status, slow), (status, reader) = (reading(ProgramReader, PATTERNS) for _ in range(2))
+
+    for line in lines:
+        slow.feed(0, line + b"\n", 1)
+    reader.feed(0, b"\n".join([*lines, b""]).replace(b"\n\n", b"\n").replace(b"\n\r", b"\r"), 1)
+
+    assert status.run == replace(slow_status.run, phase_start_time=status.run.phase_start_time)
+
+
+def test_a_count_of_lines_is_unknown_once_some_went_unread():
+    status, reader = reading(ProgramReader, PATTERNS)
+
+    reader.feed(0, b"10 FPS\n12", 1)
+    reader.skip(0)
+    reader.feed(0, b"3 FPS\n10 FPS\n", 2)
+
+    assert (status.run.inferences, status.run.throughput_fps) == (None, 10)

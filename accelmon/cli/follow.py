@@ -5,20 +5,23 @@ import os
 import select
 import shutil
 import signal
+import socket
 import time
 
-from accelmon.cli import exit_codes, output
+from accelmon.cli import descriptors, exit_codes, output
+from accelmon.cli.descriptors import STDERR, STDIN, STDOUT
+from accelmon.cli.keyboard import Keyboard
 from accelmon.cli.progress import Commentary, ProgressLine
+from accelmon.cli.relay import Relay
 from accelmon.model import codec
-from accelmon.model.errors import UserError
 from accelmon.model.job import Job
 from accelmon.model.run import Run
 from accelmon.runs import control
 from accelmon.runs.store import RunStore
 from accelmon.text import summaries
 
-_LOOK_EVERY_S = 0.5  # as often as a benchmark reports
-_STDIN, _STDOUT, _STDERR = 0, 1, 2
+_REDRAW_EVERY_S = 0.5  # as often as a benchmark reports
+_READER_TIMEOUT_S = 2  # once the user has interrupted the run, and it has ended
 _LEAST_COLUMNS = 80  # any narrower, and tqdm cuts off its rate
 
 
@@ -31,85 +34,105 @@ class _Following:
         self._job = job
         self._form = form
         self._store = RunStore()
-        self._run_id: str | None = None
         self._interruption: int | None = None
         self._commentary = Commentary()
         self._progress_line = ProgressLine()
-        self._targets: dict[int, int | None] = {}  # where each pipe goes; None is the result
-        self._result = b""
-        self._mid_line = False
+        self._supervisor, self._supervisors_end = socket.socketpair()
+        self._wakeups, wake = os.pipe()  # by a signal, or by the end of a relay
+        os.set_blocking(wake, False)
+        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+        targets = [STDOUT if form == "table" else STDERR, STDERR]
+        if job.program and os.path.sameopenfile(*targets):
+            targets.pop()  # one stream for both keeps their order
+        self._relays = [Relay(target, wake) for target in targets]
+        self._keyboard = Keyboard(self._supervisor) if job.program and os.isatty(STDIN) else None
 
     def until_the_end(self) -> int:
         for number in (signal.SIGINT, signal.SIGTERM):  # before the start, so that none is missed
             signal.signal(number, self._interrupt)
-        run = self._start()
+        if self._job.program and not all(relay.outlet.ends_in_terminal for relay in self._relays):
+            signal.signal(signal.SIGHUP, lambda *_: None)  # a file or a pipe still wants the rest
+        run, status_pipe = self._start()
         if self._job.benchmark:
             on = f" on {run.device}" if run.device else ""
             output.note(f"Run {run.id}: {run.name}{on}. Ctrl-C stops it and keeps the result.")
-        next_look_s = 0.0
-        while self._targets:
-            for pipe in select.select(list(self._targets), [], [], _LOOK_EVERY_S)[0]:
-                self._pass_on(pipe)
-            if time.monotonic() >= next_look_s:
-                next_look_s = time.monotonic() + _LOOK_EVERY_S
-                with contextlib.suppress(UserError):  # the result will still come by its pipe
-                    self._comment(self._store.read(run.id))
-        run = self._final(run.id)
-        self._comment(run)
-        self._progress_line.clear()
-        self._report(run)
+        try:
+            run = self._follow(run, status_pipe)
+        finally:
+            if self._keyboard:
+                self._keyboard.close()
+        if run.active:  # its supervisor has died
+            run = self._store.read(run.id)
+        self._wait_for_output(run)
+        if self._relays[-1].has_ended:  # or the report would wait for the same reader
+            self._comment(run)
+            self._progress_line.clear()
+            self._report(run)
         return self._exit_code(run)
 
-    def _start(self) -> Run:
-        (stdout, their_stdout), (stderr, their_stderr), (result, their_result) = (
-            os.pipe() for _ in range(3)
-        )
-        self._targets = {
-            stdout: _STDOUT if self._form == "table" else _STDERR,
-            stderr: _STDERR,
-            result: None,
-        }
+    def _start(self) -> tuple[Run, int]:
+        status_pipe, supervisors_status_pipe = os.pipe()
+        program, keyboard = self._job.program, self._keyboard
         follower = control.Follower(
-            stdout_pipe=their_stdout,
-            stderr_pipe=their_stderr,
-            result_pipe=their_result,
-            # A detached program can't have the terminal, but it can have a file or a pipe.
-            stdin=_STDIN if self._job.program and not os.isatty(_STDIN) else None,
+            outlets=tuple(relay.outlet for relay in self._relays),
+            status_pipe=supervisors_status_pipe,
+            request_socket=self._supervisors_end.detach(),
+            stdin=keyboard.program_end if keyboard else STDIN if program else None,
+            inherited=descriptors.inherited() if program else (),
             columns=min(max(_LEAST_COLUMNS, shutil.get_terminal_size().columns), 1000),
         )
         run = control.start(self._store, self._job, follower)
-        for pipe in (their_stdout, their_stderr, their_result):
-            os.close(pipe)
-        self._run_id = run.id
-        if self._interruption:
-            self._interrupt(self._interruption)
-        return run
+        for descriptor in (*follower.descriptors, *([keyboard.program_end] if keyboard else [])):
+            os.close(descriptor)
+        return run, status_pipe
 
-    def _interrupt(self, number: int, _: object = None) -> None:
+    def _interrupt(self, number: int, _: object) -> None:
         self._interruption = number
-        if self._run_id:
-            self._store.tell(
-                self._run_id, control.INTERRUPT if number == signal.SIGINT else control.STOP
-            )
+        with contextlib.suppress(OSError):  # it has ended
+            self._supervisor.send(control.INTERRUPT if number == signal.SIGINT else control.STOP)
 
-    def _pass_on(self, pipe: int) -> None:
-        data, target = os.read(pipe, 2**16), self._targets[pipe]
-        if not data:
-            del self._targets[pipe]
-        elif target is None:
-            self._result += data
-        else:
-            if os.path.sameopenfile(target, _STDERR):
-                self._mid_line = not data.endswith(b"\n")
-            try:
-                while data:
-                    select.select([], [target], [])  # it may have been left non-blocking
-                    data = data[os.write(target, data) :]
-            except OSError:  # not a reason to stop it: a dropped SSH link looks just the same
-                self._note(
-                    f"accelmon: run {self._run_id} goes on; `accelmon stop {self._run_id}` ends it"
-                )
-                raise
+    def _follow(self, run: Run, status_pipe: int) -> Run:
+        """Returns the last status that the supervisor sent."""
+        unread, keyboard = b"", self._keyboard
+        while True:
+            sources = [status_pipe, self._wakeups, *(keyboard.sources if keyboard else ())]
+            timeout_s = keyboard.timeout_s if keyboard else None
+            readable = self._wait(sources, _REDRAW_EVERY_S if self._job.benchmark else timeout_s)
+            if keyboard:
+                keyboard.attend(readable)
+            if status_pipe in readable:
+                if not (data := os.read(status_pipe, 2**16)):
+                    return run
+                *lines, unread = (unread + data).split(b"\n")
+                run = codec.read(lines[-1], Run) if lines else run
+            if run.active:
+                self._comment(run)
+                self._leave_if_unread(run)
+
+    def _wait(self, sources: list[int], timeout_s: float | None) -> list[int]:
+        readable = select.select(sources, [], [], timeout_s)[0]
+        if self._wakeups in readable:
+            os.read(self._wakeups, 256)
+        return readable
+
+    def _wait_for_output(self, run: Run) -> None:
+        while behind := [relay for relay in self._relays if not relay.has_ended]:
+            self._wait([self._wakeups], _READER_TIMEOUT_S)
+            idle_s = time.monotonic() - max(relay.moved_s for relay in behind)
+            if self._interruption and idle_s >= _READER_TIMEOUT_S:
+                return
+        self._leave_if_unread(run)
+
+    def _leave_if_unread(self, run: Run) -> None:
+        """That is no reason to stop the run: a dropped SSH link looks just the same."""
+        failed = [relay for relay in self._relays if relay.error]
+        # A terminal that has hung up does not end the output to a file or a pipe.
+        others = [r for r in self._relays if not r.error and not r.outlet.ends_in_terminal]
+        for relay in failed:
+            if relay.error and not (relay.outlet.ends_in_terminal and others):
+                if run.active:
+                    self._note(f"accelmon: run {run.id} goes on; `accelmon stop {run.id}` ends it")
+                raise relay.error
 
     def _comment(self, run: Run) -> None:
         for remark in self._commentary.news(run):
@@ -119,16 +142,10 @@ class _Following:
 
     def _note(self, text: str) -> None:
         self._progress_line.clear()
-        if self._mid_line:
+        if self._relays[-1].mid_line:
+            self._relays[-1].mid_line = False
             output.note("")
-            self._mid_line = False
         output.note(text)
-
-    def _final(self, run_id: str) -> Run:
-        try:
-            return codec.convert(codec.parse(self._result), Run)
-        except ValueError:  # its supervisor has died
-            return self._store.read(run_id)
 
     def _report(self, run: Run) -> None:
         if self._form != "table" or self._job.benchmark:

@@ -12,6 +12,7 @@ from accelmon.cli import (
     compare,
     completion,
     dashboard,
+    descriptors,
     doctor,
     exit_codes,
     explain,
@@ -90,6 +91,7 @@ def _refuse_what_flags_forbid(arguments: argparse.Namespace) -> None:
 
 
 def main() -> int:
+    descriptors.open_closed_streams()
     for file in (sys.stdout, sys.stderr):
         if isinstance(file, io.TextIOWrapper):
             file.reconfigure(errors="replace")  # for locales that lack our symbols

@@ -6,7 +6,7 @@ import sys
 import time
 
 from accelmon.cli import output
-from accelmon.model.run import Run
+from accelmon.model.run import FOR_INPUT, FOR_READER, Run
 from accelmon.text import summaries, units
 
 _LOG_EVERY_S = 5
@@ -26,7 +26,7 @@ class Commentary:
                 f"A signal now could wedge it; `accelmon stop --force {run.id}` takes that risk."
             )
             remarks["held"] = [f"{summaries.run_wait(run)}. {force}"]
-        elif run.waiting:
+        elif run.waiting and run.waiting not in (FOR_INPUT, FOR_READER):  # which the user can see
             remarks[run.waiting] = [f"run {run.id} is waiting {run.waiting}"]
         for stall in run.stalls[-2:]:
             evidence = [f"  {line}" for line in stall.evidence]

@@ -24,7 +24,7 @@ def execute(arguments: Namespace) -> int:
 
     store = RunStore()
     run_id = control.standing_for(store, arguments.id)
-    if not store.read(run_id).stoppable:
+    if store.read(run_id).has_ended:
         output.note(f"Run {run_id} had already ended.")
     control.request_stop(store, run_id, control.FORCE if arguments.force else control.STOP)
     commentary = Commentary()

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 
-from accelmon.cli import exit_codes, output, values
+from accelmon.cli import descriptors, exit_codes, output, values
 from accelmon.model.job import MAX_DURATION_S, Job
 
 
@@ -43,7 +43,8 @@ def execute(arguments: Namespace, job: Job) -> int:
     job = with_flags(arguments, job)
     if not arguments.detach:
         return follow(job, arguments.format)
-    run = control.start(RunStore(), job)
+    lent = control.Follower(inherited=descriptors.inherited() if job.program else ())
+    run = control.start(RunStore(), job, lent)
     if arguments.format != "table":
         output.print_run(run, arguments.format)
     else:

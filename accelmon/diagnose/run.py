@@ -100,6 +100,16 @@ def not_started(run: Run, error: Exception) -> Finding:
 
 
 def lost_supervisor(run: Run) -> Finding:
+    if run.may_be_running:
+        return Finding(
+            id="run-lost",
+            severity="warning",
+            title=f"No updates from {run.host}; the run may still be going there",
+            evidence=("It was started on another host or in another container.",),
+            fix=f"Run `accelmon show {run.id}` there. If that is gone for good, delete the run's "
+            "folder; `prune` never will.",
+            subject=f"run {run.id}",
+        )
     return Finding(
         id="run-lost",
         severity="warning",
@@ -120,7 +130,7 @@ def survivors(run: Run, processes: Sequence[str], *, signalled: bool) -> Finding
         severity="error" if signalled else "info",
         title="Some of its processes " + ("outlived SIGKILL" if signalled else "are still running"),
         evidence=(", ".join(processes),),
-        fix=stuck if signalled else None,
+        fix=stuck if signalled else f"`accelmon show {run.id}` has what they write from now on.",
         subject=f"run {run.id}",
     )
 
@@ -143,6 +153,17 @@ def storage_trouble(run: Run, reason: str) -> Finding:
         title="Its folder could not be written, so its output and graph have gaps",
         evidence=(reason,),
         fix="Free some space, or set XDG_STATE_HOME to another disk.",
+        subject=f"run {run.id}",
+    )
+
+
+def slow_pattern(run: Run, expression: str) -> Finding:
+    return Finding(
+        id="run-pattern-slow",
+        severity="warning",
+        title="An output pattern took too long, and was switched off for this run",
+        evidence=(shorten(expression, _MOST_MESSAGE_CHARACTERS),),
+        fix="Rewrite that [[pattern]] in config.toml without nested repeats such as (a+)+.",
         subject=f"run {run.id}",
     )
 

@@ -128,6 +128,7 @@ class Job:
     longest_pause_s: float | None = None
     kill_after_s: float | None = None
     sweep: Sweep | None = None
+    environment: dict[str, str] | None = None  # what runs/environment.py keeps; None until started
 
     @property
     def name(self) -> str:

@@ -13,6 +13,8 @@ RunState = Literal[
 ACTIVE_STATES = ("queued", "running", "stalled", "stopping")
 Phase = Literal["start", "load", "boot", "compile", "first-inference", "measure", "shutdown"]
 TAG_VARIABLE = "ACCELMON_RUN"  # carries a WorkerIdentity's tag
+# Values of `waiting` while a program waits for the command that follows it.
+FOR_INPUT, FOR_READER = "for input from the terminal", "for its output to be read"
 Verdict = Literal["stopped", "blocked", "waiting", "spinning", "unknown"]
 
 
@@ -86,15 +88,29 @@ class WorkerIdentity:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
+class SupervisorIdentity:
+    """Where a supervisor runs. A host's name does not tell: clones and containers share one."""
+
+    machine: str
+    boot_id: str
+    pid_namespace: str | None
+    pipe: str  # the device and inode of its control pipe
+    pid: int | None = None  # unknown until it has started
+    start_ticks: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Run:
     id: str
     name: str
     state: RunState
     phase: Phase = "start"
-    waiting: str | None = None  # why it is queued, or why its stop is held back
+    waiting: str | None = None  # why it is queued, what it waits for, or why its stop is held back
     pid: int | None = None
     worker: WorkerIdentity | None = None
+    supervisor: SupervisorIdentity | None = None
     worker_alive: bool = False  # set on reading a lost run
+    may_be_running: bool = False  # likewise, if it is out of this host's sight
     host: str
     job: Job
     command_line: tuple[str, ...] = ()
@@ -147,6 +163,11 @@ class Run:
     @property
     def stoppable(self) -> bool:
         return self.active or self.worker_alive
+
+    @property
+    def has_ended(self) -> bool:
+        """For certain."""
+        return not (self.stoppable or self.may_be_running)
 
     @property
     def stop_is_held(self) -> bool:

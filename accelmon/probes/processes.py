@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import signal
+import time
 from dataclasses import dataclass
 
 from accelmon.probes.sysroot import LIVE, Sysroot
@@ -40,8 +41,12 @@ def read(pid: int, root: Sysroot = LIVE) -> Task | None:
     return parse_stat(_read(f"{pid}/stat", root))
 
 
+def thread_ids(pid: int) -> list[int]:
+    return [int(name) for name in LIVE.names(f"/proc/{pid}/task")]
+
+
 def threads(pid: int) -> list[Task]:
-    found = (parse_stat(_read(f"{pid}/task/{tid}/stat")) for tid in LIVE.names(f"/proc/{pid}/task"))
+    found = (parse_stat(_read(f"{pid}/task/{tid}/stat")) for tid in thread_ids(pid))
     return [thread for thread in found if thread]
 
 
@@ -116,6 +121,11 @@ def sees_all(root: Sysroot = LIVE) -> bool:
 @functools.cache
 def boot_id() -> str:
     return _read("sys/kernel/random/boot_id").strip()
+
+
+def uptime_s() -> float:
+    """Unlike the monotonic clock it counts a suspend."""
+    return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
 def lives(pid: int, start_ticks: int) -> bool:

@@ -124,6 +124,8 @@ def _runtime(job: Job, benchmark: Benchmark) -> Runtime | None:
 
 
 def _absolute(given: str) -> str:
+    if os.path.expanduser(given).partition("/")[0] == "~":
+        raise UserError(f"there is no home folder for {given}; set HOME, or give the whole path")
     try:
         path = os.path.abspath(os.path.expanduser(given))
         path.encode()

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from accelmon.model.errors import UserError
 from accelmon.model.job import Job, Program
-from accelmon.runs import benchmark_checks
+from accelmon.runs import benchmark_checks, environment
 
 _DEVICE_NAME = re.compile(r"[\w.,:()-]{1,200}", re.ASCII)
 _MYRIAD_ARGUMENT = re.compile(r"(?:-[\w-]+=)?((?:[A-Z]+:[\w.,()-]*)?MYRIAD(?:[.,][\w.,()-]+)?)")
@@ -16,10 +16,13 @@ _MOST_ARGUMENT_CHARACTERS = 128 * 2**10
 
 def checked(job: Job) -> Job:
     """The job as it will be run, with absolute paths. Raises UserError if it can't be."""
+    variables = environment.kept(os.environ if job.environment is None else job.environment)
+    if "\0" in "".join(variables.values()):
+        raise UserError("a variable of its environment holds a NUL character")
+    job = replace(job, environment=variables)
     if job.program:
-        job = replace(
-            job, program=_runnable(job.program), device=job.device or _myriad_in(job.program)
-        )
+        program = _runnable(job.program, variables.get("PATH", os.defpath))
+        job = replace(job, program=program, device=job.device or _myriad_in(program))
     elif job.benchmark:
         default_device = None if job.benchmark.engine == "opencl" else "CPU"
         job = replace(job, device=job.device or default_device)
@@ -41,7 +44,7 @@ def _myriad_in(program: Program) -> str | None:
     return next((match[1] for match in named if match), None)
 
 
-def _runnable(program: Program) -> Program:
+def _runnable(program: Program, search_path: str) -> Program:
     arguments = program.arguments
     if not arguments or not arguments[0]:
         raise UserError("name a program to run, as in: accelmon run -- ./darknet detect ...")
@@ -55,7 +58,8 @@ def _runnable(program: Program) -> Program:
         raise UserError(f"the folder {cwd}, in which it ran, no longer exists")
     name = arguments[0]
     path = os.path.join(cwd, name) if "/" in name else name
-    if shutil.which(path) is None:
+    folders = (os.path.join(cwd, folder) for folder in search_path.split(os.pathsep))
+    if shutil.which(path, path=os.pathsep.join(folders)) is None:
         why = "it is not executable" if "/" in name and os.path.exists(path) else "no such program"
         advice = ". No shell is used: give each argument on its own" if " " in name else ""
         raise UserError(f"can't run {name}: {why}{advice}")

@@ -6,7 +6,7 @@ from accelmon.model.errors import UserError
 from accelmon.runs.store import RunStore
 
 _MOST_RUNS = 100
-_MOST_SAMPLES = 200_000  # the last day of a longer run
+_MOST_SAMPLES = 200_000  # a day or more
 
 
 def compare(store: RunStore, a: str, b: str) -> Comparison:

@@ -1,37 +1,57 @@
 """Starting and stopping runs, for the commands and the dashboard alike."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
 import time
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 from accelmon.model import codec, flags
 from accelmon.model.errors import UserError
 from accelmon.model.job import BUILT_IN_MODEL, Job
 from accelmon.model.run import Run
 from accelmon.model.sweep import job_at
-from accelmon.runs import sweeps
+from accelmon.probes import processes
+from accelmon.runs import liveness, sweeps
 from accelmon.runs.checks import checked
 from accelmon.runs.store import RunStore
 from accelmon.settings import config
 
-# What a supervisor's pipe carries.
+# What a supervisor's pipe carries, and its follower's socket.
 STOP = b"s"
 INTERRUPT = b"i"  # a stop that begins with SIGINT, as Ctrl-C would
 FORCE = b"f"  # a stop that does not wait for a boot
+ASK_IF_READING = b"?"  # the follower has typed input for the program
+READING, NOT_READING = b"y", b"n"
+
+
+@dataclass(frozen=True, slots=True)
+class Outlet:
+    """A pipe that takes a program's output to its follower."""
+
+    pipe: int
+    ends_in_terminal: bool
 
 
 @dataclass(frozen=True, kw_only=True)
 class Follower:
-    """What a command that stays with its run lends to the supervisor."""
+    """The descriptors that the command which starts a run lends to its supervisor."""
 
-    stdout_pipe: int | None = None
-    stderr_pipe: int | None = None
-    result_pipe: int | None = None
+    outlets: tuple[Outlet, ...] = ()  # for stdout and stderr, or one for both
+    status_pipe: int | None = None  # carries the run as lines of JSON; the last is its result
+    request_socket: int | None = None
     stdin: int | None = None
+    inherited: tuple[int, ...] = ()  # the program gets these under the same numbers
     columns: int = 120
+
+    @property
+    def descriptors(self) -> list[int]:
+        """All but `stdin`."""
+        pipes = (outlet.pipe for outlet in self.outlets)
+        given = (*pipes, self.status_pipe, self.request_socket, *self.inherited)
+        return [descriptor for descriptor in given if descriptor is not None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,12 +99,15 @@ def _launch(store: RunStore, job: Job, follower: Follower | None) -> Run:
 
 def request_stop(store: RunStore, run_id: str, how: bytes = STOP) -> None:
     """Ask a run to stop, without waiting for it. A run that has ended is left as it is."""
-    if not store.read(run_id).stoppable or store.tell(run_id, how):
+    if store.read(run_id).has_ended or store.tell(run_id, how):
         return
     run = store.read(run_id)
-    if run.active:
-        raise UserError(f"run {run_id} is on {run.host}; stop it there")
-    if run.worker_alive:  # a new supervisor stops it, with the same care for a boot
+    if supervisor := liveness.supervisor_process(run):  # its pipe has been deleted
+        processes.send_signal(supervisor, signal.SIGTERM)
+    elif run.active or run.may_be_running:
+        namesake = "another host or container named " if run.host == socket.gethostname() else ""
+        raise UserError(f"run {run_id} is on {namesake}{run.host}; stop it there")
+    elif run.worker_alive:  # a new supervisor stops it, with the same care for a boot
         try:
             pipe = store.reopen(run_id)
         except OSError as error:
@@ -95,8 +118,7 @@ def request_stop(store: RunStore, run_id: str, how: bytes = STOP) -> None:
 
 
 def _launch_supervisor(store: RunStore, run_id: str, pipe: int, follower: Follower) -> None:
-    handover = Handover(store=str(store.root), run_id=run_id, control_pipe=pipe, **asdict(follower))
-    pipes = (pipe, follower.stdout_pipe, follower.stderr_pipe, follower.result_pipe)
+    handover = Handover(store=str(store.root), run_id=run_id, control_pipe=pipe, **vars(follower))
     try:
         # Not asyncio's subprocesses, which it kills when its loop closes. This returns as soon
         # as the supervisor has forked away.
@@ -105,7 +127,7 @@ def _launch_supervisor(store: RunStore, run_id: str, pipe: int, follower: Follow
             stdin=subprocess.DEVNULL if follower.stdin is None else follower.stdin,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            pass_fds=[descriptor for descriptor in pipes if descriptor is not None],
+            pass_fds=[pipe, *follower.descriptors],
             start_new_session=True,
             check=True,
         )

@@ -3,15 +3,19 @@
 import codecs
 import contextlib
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from accelmon.model import codec
 from accelmon.model.errors import UserError
 from accelmon.model.run import Readings, Run, Sample
+from accelmon.runs import thinning
 
 FORMAT = 1
 MOST_STATUS_BYTES = 4 * 2**20
+MAX_READINGS_BYTES = 16 * 2**20
+MAX_SAMPLES_BYTES = 12 * 2**20
 _USUAL_STATUS_BYTES = 2**14
 _MOST_SAMPLE_LINE_BYTES = 64
 
@@ -50,18 +54,27 @@ class RunFolder:
                 draft.unlink()
             raise
 
-    def append_sample(self, sample: Sample) -> None:
-        brief = Sample(measured_s=round(sample.measured_s, 3), fps=float(f"{sample.fps:.6g}"))
-        self._append("samples.jsonl", brief)
+    def append_samples(self, samples: Iterable[Sample]) -> None:
+        lines = map(thinning.sample_line, samples)
+        self._append("samples.jsonl", lines, MAX_SAMPLES_BYTES, thinning.merge_samples)
 
-    def append_readings(self, readings: Readings) -> None:
-        self._append("readings.jsonl", readings)
+    def append_readings(self, readings: Iterable[Readings]) -> None:
+        lines = (codec.to_json(each).encode() + b"\n" for each in readings)
+        self._append("readings.jsonl", lines, MAX_READINGS_BYTES, thinning.pick_readings)
 
-    def _append(self, name: str, record: object) -> None:
+    def _append(
+        self, name: str, lines: Iterable[bytes], max_bytes: int, thinner: thinning.Thinner
+    ) -> None:
+        if not (data := b"".join(lines)):
+            return
         with (self.path / name).open("ab+") as file:
             # A full disk may have torn the last line. That must not cost this one too.
-            torn = file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
-            file.write(b"\n" * bool(torn) + codec.to_json(record).encode() + b"\n")
+            if file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n":
+                file.write(b"\n")
+            file.write(data)
+            size_bytes = file.tell()
+        if size_bytes > max_bytes:
+            thinning.thin(self.path / name, max_bytes, thinner)
 
     def read_samples(self, most: int) -> tuple[Sample, ...]:
         """The newest samples. A torn or garbled line costs only itself."""

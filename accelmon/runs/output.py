@@ -1,5 +1,6 @@
 """A worker's output, capped: its first MiB and its last two are kept."""
 
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,22 +15,38 @@ _GAP = b"\n[accelmon: the middle of this output was not kept]\n"
 
 
 class OutputWriter:
+    """One thread may add while another flushes. Only what is to be kept waits between the two."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._written_bytes = 0
+        self._lock = threading.Lock()
+        self._waiting: dict[int, bytearray] = {}  # by part
+        self._total_bytes = 0
         if parts := _part_numbers(folder):  # carry on where another writer left off
             last_bytes = _part_path(folder, parts[-1]).stat().st_size
-            self._written_bytes = parts[-1] * PART_BYTES + last_bytes
+            self._total_bytes = parts[-1] * PART_BYTES + last_bytes
+        self._on_disk = set(parts)
 
-    def write(self, data: bytes) -> None:
-        while data:
-            part, used_bytes = divmod(self._written_bytes, PART_BYTES)
-            if used_bytes == 0 and part > 2:
-                _part_path(self._folder, part - 2).unlink(missing_ok=True)
-            piece, data = data[: PART_BYTES - used_bytes], data[PART_BYTES - used_bytes :]
+    def add(self, data: bytes) -> None:
+        with self._lock:
+            while data:
+                part, used_bytes = divmod(self._total_bytes, PART_BYTES)
+                if part > 2:
+                    self._waiting.pop(part - 2, None)
+                piece, data = data[: PART_BYTES - used_bytes], data[PART_BYTES - used_bytes :]
+                self._waiting.setdefault(part, bytearray()).extend(piece)
+                self._total_bytes += len(piece)
+
+    def flush(self) -> None:
+        with self._lock:
+            waiting, self._waiting = self._waiting, {}
+        for part, data in waiting.items():
+            for old in [old for old in self._on_disk if 0 < old < part - 1]:
+                _part_path(self._folder, old).unlink(missing_ok=True)
+                self._on_disk.remove(old)
+            self._on_disk.add(part)
             with _part_path(self._folder, part).open("ab") as file:
-                file.write(piece)
-            self._written_bytes += len(piece)
+                file.write(data)
 
 
 def last_lines(folder: Path, most: int) -> tuple[str, ...]:

@@ -55,4 +55,6 @@ def _program(run: Run) -> str | None:
     if not (program := run.job.program):
         return None
     name = program.arguments[0]
-    return os.path.join(program.cwd or "", name) if "/" in name else shutil.which(name)
+    if "/" in name:
+        return os.path.join(program.cwd or "", name)
+    return shutil.which(name, path=(run.job.environment or {}).get("PATH"))

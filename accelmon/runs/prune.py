@@ -10,13 +10,22 @@ from accelmon.settings.config import History
 def due(store: RunStore, rule: History) -> list[str]:
     """The runs that no part of the rule keeps.
 
-    The newest run stays, as do active ones and those that can't be read.
+    The newest run stays, as do those that may not have ended or can't be read, and those of a
+    sweep that is still going.
     """
     if rule == History():
         return []
     oldest_kept = time.time() - (rule.keep_days or 0) * 86400
-    candidates = store.read_all(store.ids()[rule.keep_runs or 1 :]).runs
-    return [run.id for run in candidates if not run.stoppable and run.update_time < oldest_kept]
+    sweeps_going = {
+        run.job.sweep.id for run in store.recent(1).runs if run.job.sweep and run.active
+    }
+    return [
+        run.id
+        for run in store.read_all(store.ids()[rule.keep_runs or 1 :]).runs
+        if run.has_ended
+        and run.update_time < oldest_kept
+        and not (run.job.sweep and run.job.sweep.id in sweeps_going)
+    ]
 
 
 def apply(store: RunStore, rule: History) -> list[str]:

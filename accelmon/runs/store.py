@@ -1,7 +1,7 @@
 """All of one user's runs: a folder each under `runs/`, and a pipe under `live/` while active.
 
 A supervisor holds its pipe open for life. That makes the pipe both its mailbox and the proof
-that it is alive, with no process id to be reused or to belong to another namespace.
+that it is alive. Where the pipe has no reader, `liveness` judges.
 """
 
 import contextlib
@@ -10,7 +10,6 @@ import fcntl
 import os
 import re
 import shutil
-import socket
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -21,13 +20,11 @@ from accelmon.model.errors import UserError
 from accelmon.model.finding import Finding
 from accelmon.model.run import Run
 from accelmon.probes import processes
-from accelmon.runs import postmortem
+from accelmon.runs import liveness, postmortem
 from accelmon.runs.folder import RunFolder, UnreadableRunError, read_status, read_tail
 from accelmon.settings import places
 
 _RUN_ID = re.compile(r"[1-9][0-9]{0,17}")
-# A pipe reaches only its own host. A run elsewhere on a shared home is judged by its last write.
-_OTHER_HOST_SILENCE_S = 60
 _COARSEST_FILE_TIME_NS = 3 * 10**9
 
 
@@ -43,6 +40,7 @@ class RunStore:
         self._runs = self.root / "runs"
         self._live = self.root / "live"
         self._listed: tuple[int, list[str]] | None = None  # with the folder's time
+        self._clock = liveness.FileClock(self.root)
 
     def folder(self, run_id: str) -> RunFolder:
         return RunFolder(self._runs / run_id)
@@ -54,8 +52,7 @@ class RunStore:
     def occupying(self, besides: str = "") -> list[Run]:
         """The runs on this host that have a device or are waiting for one, newest first."""
         others = (run_id for run_id in _numbered_entries(self._live) if run_id != besides)
-        here = socket.gethostname()
-        return [run for run in self.read_all(others).runs if run.stoppable and run.host == here]
+        return [r for r in self.read_all(others).runs if r.stoppable and liveness.is_local(r)]
 
     def read(self, run_id: str) -> Run:
         folder = f"{self._runs}/{run_id}"
@@ -67,11 +64,14 @@ class RunStore:
             run = None
         if run is None:
             raise UserError(f"there is no run {run_id!r} in {self._runs}")
-        if run.active and not self._supervised(run):
-            run = read_status(folder)  # it may have ended just now
-            if run.active:
-                run = self._as_lost(run)
-        return run
+        if not run.active or self.tell(run_id, b""):
+            return run
+        status_path = self.folder(run_id).status_path
+        verdict = liveness.judge(run, self._live / run_id, status_path, self._clock)
+        if verdict == "supervised":
+            return run
+        latest = read_status(folder)  # it may have ended, or been taken over, just now
+        return _as_lost(run, verdict) if latest == run else latest
 
     def read_in_full(self, run_id: str) -> Run:
         """With what only its other files tell: the cause of its failure, and torn logs."""
@@ -114,24 +114,31 @@ class RunStore:
 
     def create(self, describe: Callable[[str], Run]) -> tuple[Run, int]:
         """Make the next run's folder. Returns the run and the reading end of its pipe."""
-        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._runs.mkdir(exist_ok=True)
-        self._live.mkdir(exist_ok=True)
+        self.root.parent.mkdir(parents=True, exist_ok=True)
+        self._make_folders()
         run_id = self._claim_id()
-        draft = RunFolder(self._runs / f".{run_id}")
-        # Read-write, so that the reader never sees end-of-file between writers.
-        pipe = os.open(self._live / run_id, os.O_RDWR | os.O_NONBLOCK)
+        pipe = self._open_pipe(run_id)
         try:
-            run = describe(run_id)
-            draft.path.mkdir(exist_ok=True)
-            draft.write_status(run)
-            draft.path.rename(self.folder(run_id).path)
+            run = replace(describe(run_id), supervisor=liveness.identity(pipe))
+            self._make_run_folder(run)
         except OSError:
+            self.retire(run_id, pipe)
             os.close(pipe)
-            shutil.rmtree(draft.path, ignore_errors=True)
-            self.retire(run_id)
             raise
         return run, pipe
+
+    def restore(self, run: Run, pipe: int) -> bool:
+        """Put back what was deleted under a live run. True if its folder has been made anew."""
+        if not os.path.lexists(self._live / run.id):
+            self._make_folders()
+            os.mkfifo(self._live / run.id, 0o600)
+            os.dup2(new_pipe := self._open_pipe(run.id), pipe, inheritable=False)
+            os.close(new_pipe)
+        if os.path.lexists(self.folder(run.id).path):
+            return False
+        self._make_folders()
+        self._make_run_folder(run)
+        return True
 
     def tell(self, run_id: str, message: bytes) -> bool:
         """Send a message to a run's supervisor. False if there is none."""
@@ -156,13 +163,15 @@ class RunStore:
             fcntl.flock(folder, fcntl.LOCK_EX)  # two stops at once make one supervisor
             if self.tell(run_id, b""):
                 return None
-            return os.open(self._live / run_id, os.O_RDWR | os.O_NONBLOCK)
+            return self._open_pipe(run_id)
         finally:
             os.close(folder)
 
-    def retire(self, run_id: str) -> None:
+    def retire(self, run_id: str, pipe: int | None = None) -> None:
+        """Remove a run's pipe; if one is given, only while the name still stands for that one."""
         with contextlib.suppress(OSError):
-            (self._live / run_id).unlink()
+            if pipe is None or os.path.samestat(os.fstat(pipe), os.stat(self._live / run_id)):
+                (self._live / run_id).unlink()
 
     def delete(self, run_id: str) -> None:
         doomed = self._runs / f".deleted-{run_id}"  # so that no reader sees half a folder
@@ -170,22 +179,31 @@ class RunStore:
         shutil.rmtree(doomed)
         self.retire(run_id)
 
-    def _as_lost(self, run: Run) -> Run:
-        worker = run.worker
-        alive = (
-            worker is not None
-            and worker.boot_id == processes.boot_id()
-            and processes.lives(run.pid or 0, worker.start_ticks)
-        )
-        run = replace(run, state="lost", waiting=None, current_fps=None, worker_alive=alive)
-        past = tuple(finding for finding in run.findings if finding.id != "run-stalled")
-        return replace(run, findings=(diagnose_run.lost_supervisor(run), *past))
+    def _make_folders(self) -> None:
+        self.root.mkdir(mode=0o700, exist_ok=True)
+        self._runs.mkdir(exist_ok=True)
+        self._live.mkdir(exist_ok=True)
+
+    def _make_run_folder(self, run: Run) -> None:
+        draft = RunFolder(self._runs / f".{run.id}")
+        try:
+            draft.path.mkdir(exist_ok=True)
+            draft.write_status(run)
+            draft.path.rename(self.folder(run.id).path)
+        except OSError:
+            shutil.rmtree(draft.path, ignore_errors=True)
+            raise
+
+    def _open_pipe(self, run_id: str) -> int:
+        """Read-write, so that the reader never sees end-of-file between writers."""
+        return os.open(self._live / run_id, os.O_RDWR | os.O_NONBLOCK)
 
     def _claim_id(self) -> str:
         # The counter keeps the id of a deleted run from being given out again.
         counter = self.root / "last-id"
         last = read_tail(counter, 20).decode(errors="replace").strip()
-        number = max(map(int, [*self.ids()[:1], last if _RUN_ID.fullmatch(last) else "0"]))
+        given_out = [last] if _RUN_ID.fullmatch(last) else self._ids_held_open()
+        number = max(map(int, ["0", *self.ids()[:1], *given_out]))
         while True:
             number += 1
             try:
@@ -198,11 +216,25 @@ class RunStore:
                 return str(number)
             self.retire(str(number))
 
-    def _supervised(self, run: Run) -> bool:
-        if self.tell(run.id, b""):
-            return True
-        elsewhere = run.host != socket.gethostname()
-        return elsewhere and time.time() - run.update_time < _OTHER_HOST_SILENCE_S
+    def _ids_held_open(self) -> list[str]:
+        """Those of the runs that have outlived a deleted state folder."""
+        root = re.escape(os.path.realpath(self.root))
+        held = re.compile(rf"{root}/(?:live|runs)/({_RUN_ID.pattern})(?: \(deleted\))?")
+        paths = (p for pid in processes.pids() for p in (processes.open_files(pid) or {}).values())
+        return [match[1] for path in paths if (match := held.fullmatch(path))]
+
+
+def _as_lost(run: Run, verdict: liveness.Liveness) -> Run:
+    run = replace(
+        run,
+        state="lost",
+        waiting=None,
+        current_fps=None,
+        worker_alive=verdict == "worker-only",
+        may_be_running=verdict == "unknown",
+    )
+    past = tuple(finding for finding in run.findings if finding.id != "run-stalled")
+    return replace(run, findings=(diagnose_run.lost_supervisor(run), *past))
 
 
 def _numbered_entries(folder: Path) -> list[str]:

@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 import psutil
+import pytest
 
 from accelmon.probes import inventory
 from accelmon.probes.sysroot import LIVE
@@ -90,9 +91,34 @@ class Machine:
         return self._strangers[-1]
 
     def run(self, *arguments, **options):
+        return self._finish([*self.command, *map(str, arguments)], self.environment, **options)
+
+    def shell(self, script, prefix=()):
+        """Run a bash script, in which $A is accelmon."""
+        return self._finish([*prefix, "bash", "-c", script], self._shell_environment)
+
+    def in_namespaces(self, *flags):
+        """Like `shell`, as root of new user and mount namespaces."""
+        isolate = ["unshare", "--user", "--map-root-user", "--mount", *flags]
+        if subprocess.run([*isolate, "true"]).returncode:
+            give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+            give_up("user namespaces are switched off")
+        return functools.partial(self.shell, prefix=isolate)
+
+    def shell_terminal(self, script=None):
+        """Like `shell` in a terminal. Without a script, it is interactive."""
+        command = ["bash", "--norc", *(["-c", script] if script else ["-i"])]
+        self._terminals.append(Terminal(command, self._shell_environment, (120, 40), self.home))
+        return self._terminals[-1]
+
+    @property
+    def _shell_environment(self):
+        return self.environment | {"A": self.command[0]}
+
+    def _finish(self, command, environment, **options):
         result = subprocess.run(
-            [*self.command, *map(str, arguments)],
-            env=self.environment,
+            command,
+            env=environment,
             cwd=self.home,
             capture_output=True,
             errors="replace",

@@ -14,4 +14,7 @@ if __name__ == "__main__":
     from accelmon.runs.control import Handover
     from accelmon.runs.supervisor.loop import Supervisor
 
-    asyncio.run(Supervisor(codec.convert(codec.parse(sys.argv[1]), Handover)).supervise())
+    async def supervise() -> None:
+        await Supervisor(codec.convert(codec.parse(sys.argv[1]), Handover)).supervise()
+
+    asyncio.run(supervise())

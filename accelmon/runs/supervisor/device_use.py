@@ -11,15 +11,15 @@ _SLOWING = {gpu.POWER_CAP, *gpu.HEAT_REASONS, *gpu.SUPPLY_REASONS}
 @dataclass
 class _Mean:
     total: float = 0
-    count: int = 0
+    span_s: float = 0
 
-    def add(self, value: float | None) -> None:
+    def add(self, value: float | None, span_s: float) -> None:
         if value is not None:
-            self.total, self.count = self.total + value, self.count + 1
+            self.total, self.span_s = self.total + value * span_s, self.span_s + span_s
 
     @property
     def value(self) -> float | None:
-        return round(self.total / self.count, 2) if self.count else None
+        return round(self.total / self.span_s, 2) if self.span_s else None
 
 
 @dataclass
@@ -42,15 +42,16 @@ class DeviceTally:
         temperature_c: float | None,
         power_w: float | None,
         throttle_reasons: tuple[str, ...] | None,
+        span_s: float,
     ) -> None:
         tally = self._tallies.setdefault(device_id, _Tally())
-        tally.load.add(util_percent)
-        tally.power.add(power_w)
+        tally.load.add(util_percent, span_s)
+        tally.power.add(power_w, span_s)
         if temperature_c is not None:
             tally.hottest_c = max(temperature_c, tally.hottest_c or temperature_c)
         if throttle_reasons is not None:
             slowing = _SLOWING.intersection(throttle_reasons)
-            tally.throttled.add(100 * bool(slowing))
+            tally.throttled.add(100 * bool(slowing), span_s)
             tally.reasons |= slowing
 
     @property

@@ -3,69 +3,86 @@
 import asyncio
 import os
 import time
+from collections.abc import Callable
 
-MOST_BUFFERED_BYTES = 4 * 2**20
-PATIENCE_S = 5
+_MAX_BUFFERED_BYTES = 2**18
+_MAX_BUFFERED_FOR_TERMINAL_BYTES = 4 * 2**20
+_TERMINAL_TIMEOUT_S = 5
 
 
 class Echo:
-    """A slow reader slows the program, as a pipe would. One that has stopped reading does not."""
+    """A slow reader slows the program. Only a terminal that has stopped reading misses output."""
 
-    def __init__(self, pipe: int | None) -> None:
+    def __init__(self, pipe: int | None, *, to_terminal: bool = False) -> None:
         self._pipe = pipe
+        self._to_terminal = to_terminal
+        self._max_bytes = _MAX_BUFFERED_FOR_TERMINAL_BYTES if to_terminal else _MAX_BUFFERED_BYTES
         self._buffer = bytearray()
         self._skipped_bytes = 0
         self._taken_s = time.monotonic()
+        self._emptied = asyncio.Event()
+        self.on_room: Callable[[], None] = lambda: None
         if pipe is not None:
             os.set_blocking(pipe, False)
 
     @property
+    def is_empty(self) -> bool:
+        return not self._buffer
+
+    @property
     def wants_pause(self) -> bool:
-        return self._full and time.monotonic() - self._taken_s < PATIENCE_S
+        if len(self._buffer) < self._max_bytes:
+            return False
+        return not self._to_terminal or time.monotonic() - self._taken_s < _TERMINAL_TIMEOUT_S
 
     def write(self, data: bytes) -> None:
         if self._pipe is None:
             return
-        if self._full and not self.wants_pause:
+        if len(self._buffer) >= self._max_bytes and not self.wants_pause:
             self._skipped_bytes += len(data)
-            return
-        if not self._buffer:
+        elif self._buffer:
+            self._buffer += self._note_of_skipped() + data
+        else:
             self._taken_s = time.monotonic()
-            asyncio.get_running_loop().add_writer(self._pipe, self._send)
-        self._buffer += self._note_of_skipped() + data
+            self._buffer += data
+            self._send()
+            if self._buffer:
+                asyncio.get_running_loop().add_writer(self._pipe, self._on_writable)
 
     async def finish(self) -> None:
-        self._buffer += self._note_of_skipped()
-        while self._pipe is not None and self._buffer:  # noqa: ASYNC110
-            await asyncio.sleep(0.01)
+        self._emptied.clear()
+        if self._buffer:
+            await self._emptied.wait()
         self._close()
-
-    @property
-    def _full(self) -> bool:
-        return len(self._buffer) >= MOST_BUFFERED_BYTES
 
     def _note_of_skipped(self) -> bytes:
         count, self._skipped_bytes = self._skipped_bytes, 0
-        return f"\n[accelmon: {count} bytes skipped; nothing was reading]\n".encode() * bool(count)
+        note = f"\n[accelmon: {count} bytes skipped; the terminal was not reading]\n"
+        return note.encode() if count else b""
 
     def _send(self) -> None:
         assert self._pipe is not None
         try:
-            del self._buffer[: os.write(self._pipe, self._buffer[: 2**16])]
+            del self._buffer[: os.write(self._pipe, self._buffer)]
             self._taken_s = time.monotonic()
         except BlockingIOError:
             return
         except OSError:  # the follower has left, and the run goes on
             self._close()
-            return
+
+    def _on_writable(self) -> None:
+        self._send()
+        self._buffer += self._note_of_skipped()
         if not self._buffer:
-            self._buffer += self._note_of_skipped()
-        if not self._buffer:
-            asyncio.get_running_loop().remove_writer(self._pipe)
+            self._emptied.set()
+            if self._pipe is not None:
+                asyncio.get_running_loop().remove_writer(self._pipe)
+        self.on_room()
 
     def _close(self) -> None:
         if self._pipe is not None:
             asyncio.get_running_loop().remove_writer(self._pipe)
             os.close(self._pipe)
         self._pipe = None
+        self._skipped_bytes = 0
         self._buffer.clear()

@@ -11,24 +11,26 @@ from pathlib import Path
 
 from accelmon import __version__
 from accelmon.diagnose import run as diagnose_run
-from accelmon.model import codec
 from accelmon.model.errors import UserError
 from accelmon.model.finding import Finding
 from accelmon.model.run import Run, RunState
-from accelmon.runs import control, output, postmortem, prune
+from accelmon.runs import control, liveness, output, postmortem, prune
 from accelmon.runs.control import Handover
 from accelmon.runs.store import RunStore
 from accelmon.runs.supervisor import tree as process_tree
 from accelmon.runs.supervisor import watchdog as watchdogs
 from accelmon.runs.supervisor.benchmark_reader import BenchmarkReader
 from accelmon.runs.supervisor.boot_guard import BootGuard, sticks_for
-from accelmon.runs.supervisor.echo import Echo
+from accelmon.runs.supervisor.folder_writer import FolderWriter
+from accelmon.runs.supervisor.follower_link import FollowerLink
 from accelmon.runs.supervisor.program_reader import ProgramReader
 from accelmon.runs.supervisor.recorder import Recorder
 from accelmon.runs.supervisor.status import Status
 from accelmon.runs.supervisor.stopper import Stopper
 from accelmon.runs.supervisor.streams import Streams
 from accelmon.runs.supervisor.surroundings import Surroundings
+from accelmon.runs.supervisor.terminal_input import TerminalInput
+from accelmon.runs.supervisor.ticker import TICK_S, Ticker
 from accelmon.runs.supervisor.tree import ProcessTree
 from accelmon.runs.supervisor.turn import Turn, compete
 from accelmon.runs.supervisor.watch import Watch
@@ -36,8 +38,8 @@ from accelmon.runs.supervisor.worker import Worker
 from accelmon.settings import config
 from accelmon.text import units
 
-_TICK_S = 0.1
-_CALM_TICK_S = 0.25
+_LEFTOVER_QUIET_S = 0.5
+_LEFTOVER_TIMEOUT_S = 3
 _STOP_GRACE_S = 3
 _MYRIAD_STOP_GRACE_S = 12  # the plugin gives a stick 10 s to close
 _STICK_RESET_S = 20  # a stick that nobody closed resets itself after 12 s
@@ -50,10 +52,12 @@ class Supervisor:
         self._folder = self._store.folder(handover.run_id)
         self._status = Status(self._folder.read_status(), time.monotonic())
         self._job = self._status.run.job
-        self._recorder = Recorder(self._folder, self._status)
+        self._writer = FolderWriter(self._store, self._status.run, handover.control_pipe)
+        self._recorder = Recorder(self._writer, self._status)
         self._surroundings = Surroundings(self._job)
         self._turn = Turn(self._status.run, time.monotonic())
-        self._echoes = [Echo(handover.stdout_pipe), Echo(handover.stderr_pipe)]
+        self._follower = FollowerLink(handover, self._obey)
+        self._ticker = Ticker()
         self._used_ports: set[str] = set()
         self._stopper: Stopper | None = None
         self._told_to_stop = False
@@ -72,20 +76,23 @@ class Supervisor:
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, self._stop)
         loop.add_signal_handler(signal.SIGHUP, lambda: None)  # a worker would inherit SIG_IGN
+        loop.add_signal_handler(signal.SIGCHLD, self._ticker.wake)
         process_tree.adopt_orphans()
+        self._status.update(supervisor=liveness.own_identity(self._handover.control_pipe))
         try:
             await (self._stop_lost_worker() if self._status.run.worker else self._run())
         except Exception:  # ours. The run will read `lost`, and its output should say why.
             self._recorder.keep_output(f"accelmon's supervisor: {traceback.format_exc()}".encode())
+            self._recorder.flush()
             raise
-        if self._status.run.went_wrong:
+        if self._status.run.went_wrong and self._recorder.flush():
             await self._explain()
         self._go_on_with_sweep()
         self._recorder.save_for_good()
-        self._store.retire(self._status.run.id)
         loop.remove_reader(self._handover.control_pipe)
-        os.close(self._handover.control_pipe)
-        await asyncio.gather(self._hand_back(), self._release_sticks())
+        await asyncio.gather(
+            self._retire(), self._follower.finish(self._status.run), self._release_sticks()
+        )
         with contextlib.suppress(UserError):
             prune.apply(self._store, config.load().history)
 
@@ -100,13 +107,14 @@ class Supervisor:
                 return
             in_use = [s.id for s in self._surroundings.sticks() if s.has_booted]
             reader = self._reader()
-            worker = Worker(self._job, self._turn.locks, self._handover.columns, self._folder.path)
+            folder, hold = self._folder.path, self._writer.descriptor
+            worker = Worker(self._job, self._turn.locks, self._handover, folder, hold)
         except (OSError, UserError) as error:
             self._status.add_finding(diagnose_run.not_started(self._status.run, error))
             self._conclude("failed", 127 if isinstance(error, FileNotFoundError) else 126)
             return
         self._status.update(state="running", waiting=None, pid=worker.pid, worker=worker.identity)
-        self._recorder.save()
+        self._save()
 
         tree = ProcessTree(
             worker.pid,
@@ -115,25 +123,29 @@ class Supervisor:
         )
         watch = self._watch(tree, in_use)
         watch.stack_source = reader if isinstance(reader, BenchmarkReader) else None
-        streams = Streams(worker, reader, self._recorder, self._echoes)
+        watch.terminal_input = self._terminal_input(tree)
+        streams = Streams(worker, reader, self._recorder, self._follower.echoes, self._ticker.hurry)
         gpus = asyncio.create_task(self._surroundings.follow_gpus())
         while self._attend(worker, tree, watch, streams):
-            self._recorder.save()
-            await asyncio.sleep(_CALM_TICK_S if self._is_calm() else _TICK_S)
+            self._save()
+            await self._ticker.wait(TICK_S if self._stopper else watch.next_tick_s())
         gpus.cancel()
+        was_stopped = self._stopper is not None
+        await self._let_leftovers_finish(tree, streams)
         streams.finish()
         if tree.members:
-            self._status.add_finding(self._about_survivors(tree))
+            self._status.add_finding(self._about_survivors(tree, signalled=was_stopped))
         else:
             worker.dismiss_standby()
         status = worker.poll()
         self._conclude(
-            self._end_state if self._stopper else "failed" if status else "finished", status
+            self._end_state if was_stopped else "failed" if status else "finished", status
         )
 
     async def _wait_for_turn(self) -> bool:
         while True:
             self._take_requests()
+            self._follower.take_requests()
             if self._stopper:
                 return False
             others = self._store.occupying(besides=self._status.run.id)
@@ -142,14 +154,34 @@ class Supervisor:
                 self._warn_of_sharing(others)
                 return True
             self._status.update(state="queued", waiting=obstacle)
-            self._recorder.save()
-            await asyncio.sleep(2 * _TICK_S)
+            self._save()
+            await self._ticker.wait(2 * TICK_S)
 
-    def _is_calm(self) -> bool:
-        """A benchmark that is reporting on time. Each look at it takes CPU from its result."""
-        run = self._status.run
-        measuring = run.job.benchmark and run.state == "running" and run.phase == "measure"
-        return bool(measuring) and self._watchdog.silent_s < 1
+    def _save(self) -> None:
+        self._recorder.save()
+        self._follower.tell(self._status.run)
+
+    def _terminal_input(self, tree: ProcessTree) -> TerminalInput | None:
+        if os.isatty(0):
+            terminal = TerminalInput(tree)
+            self._follower.is_reading = terminal.is_read
+            return terminal
+        return None
+
+    async def _let_leftovers_finish(self, tree: ProcessTree, streams: Streams) -> None:
+        """A script's `> >(tee log)` writes its last lines after the script has ended."""
+        start_s = time.monotonic()
+        while tree.members and streams.is_open and not self._stopper:
+            now_s = time.monotonic()
+            if streams.is_paused:
+                start_s = now_s
+            quiet_s = now_s - max(start_s, streams.output_s)
+            if quiet_s > _LEFTOVER_QUIET_S or now_s - start_s > _LEFTOVER_TIMEOUT_S:
+                return
+            await self._ticker.wait(TICK_S)
+            streams.lagged()
+            tree.refresh(thorough=True)
+            self._save()
 
     def _warn_of_sharing(self, others: list[Run]) -> None:
         for other in others:
@@ -169,14 +201,17 @@ class Supervisor:
 
     def _attend(self, worker: Worker, tree: ProcessTree, watch: Watch, streams: Streams) -> bool:
         """One tick. False once the run is over."""
+        self._take_requests()  # its pipe may have been made anew
         ended = worker.poll() is not None
         tree.refresh(thorough=ended or self._stopper is not None)
+        if ended or self._stopper:
+            watch.finish()
         if self._stopper:
             streams.ask_to_stop()
             return self._advance_stop(self._stopper, tree, watch)
         if ended:  # what it left behind may stay, but not unwatched in the middle of a boot
             return bool(tree.members) and watch.danger() == "booting"
-        stalled_s = watch.judge(held_back=streams.held_back)
+        stalled_s = watch.judge(streams)
         kill_after_s = self._job.kill_after_s
         if stalled_s is not None and kill_after_s is not None and stalled_s >= kill_after_s:
             self._end_state = "killed"
@@ -195,23 +230,26 @@ class Supervisor:
             tree.refresh(thorough=True)
             if not self._advance_stop(stopper, tree, watch):
                 break
-            self._recorder.save()
-            await asyncio.sleep(_TICK_S)
+            self._save()
+            await asyncio.sleep(TICK_S)
         if tree.members:
-            self._status.add_finding(self._about_survivors(tree))
+            self._status.add_finding(self._about_survivors(tree, signalled=True))
         self._conclude("stopped", None)
 
     def _take_requests(self) -> None:
         with contextlib.suppress(BlockingIOError):
-            requests = os.read(self._handover.control_pipe, 4096)
-            self._told_to_stop = True
-            stopper = self._stop(signal.SIGINT if control.INTERRUPT in requests else signal.SIGTERM)
-            stopper.forced |= control.FORCE in requests
+            self._obey(os.read(self._handover.control_pipe, 4096))
+
+    def _obey(self, requests: bytes) -> None:
+        self._told_to_stop = True
+        stopper = self._stop(signal.SIGINT if control.INTERRUPT in requests else signal.SIGTERM)
+        stopper.forced |= control.FORCE in requests
 
     def _stop(self, first_signal: int = signal.SIGTERM) -> Stopper:
         if self._stopper is None:
             grace_s = _MYRIAD_STOP_GRACE_S if self._job.myriads else _STOP_GRACE_S
             self._stopper = Stopper(first_signal, grace_s, time.monotonic())
+            self._ticker.wake()
         return self._stopper
 
     def _advance_stop(self, stopper: Stopper, tree: ProcessTree, watch: Watch) -> bool:
@@ -229,9 +267,9 @@ class Supervisor:
         self._status.update(state="stopping", waiting=waiting)
         return True
 
-    def _about_survivors(self, tree: ProcessTree) -> Finding:
+    def _about_survivors(self, tree: ProcessTree, *, signalled: bool) -> Finding:
         named = [f"{member.name} ({member.pid})" for member in tree.members[:10]]
-        return diagnose_run.survivors(self._status.run, named, signalled=self._stopper is not None)
+        return diagnose_run.survivors(self._status.run, named, signalled=signalled)
 
     def _conclude(self, state: RunState, status: int | None) -> None:
         self._status.enter(self._status.run.phase, time.monotonic())
@@ -241,7 +279,7 @@ class Supervisor:
                 exit_code=status if status >= 0 else 128 - status,
                 signal=units.signal_name(-status) if status < 0 else None,
             )
-        last_output = output.last_lines(self._folder.path, 8)
+        last_output = output.last_lines(self._folder.path, 8) if self._recorder.flush() else ()
         for finding in diagnose_run.at_the_end(self._status.run, last_output):
             self._status.add_finding(finding)
 
@@ -262,12 +300,10 @@ class Supervisor:
             except UserError as error:
                 self._status.add_finding(diagnose_run.sweep_cut_short(self._status.run, str(error)))
 
-    async def _hand_back(self) -> None:
-        """Give the follower the result directly, in case the disk would not take it."""
-        await asyncio.gather(*(echo.finish() for echo in self._echoes))
-        result = Echo(self._handover.result_pipe)
-        result.write(codec.to_json(self._status.run).encode())
-        await result.finish()
+    async def _retire(self) -> None:
+        await asyncio.to_thread(self._recorder.wait_for_disk)
+        self._store.retire(self._status.run.id, self._handover.control_pipe)
+        os.close(self._handover.control_pipe)
 
     async def _release_sticks(self) -> None:
         """Keep others out until the stick has reset, or they would take its absence as final."""
@@ -277,5 +313,5 @@ class Supervisor:
             sticks = sticks_for(used, self._surroundings.sticks())
             if all(stick.ready_to_boot for stick in sticks):
                 break
-            await asyncio.sleep(_TICK_S)
+            await asyncio.sleep(TICK_S)
         self._turn.release()

@@ -1,35 +1,41 @@
 """Reading phase and throughput from any program's output. No I/O; the caller brings the clock."""
 
-import codecs
+import itertools
 import math
+import operator
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from accelmon.diagnose import run as diagnose_run
 from accelmon.model.run import Phase, Sample
+from accelmon.runs.supervisor.pattern_set import Groups, Match, PatternSet
 from accelmon.runs.supervisor.status import Status
 from accelmon.runs.supervisor.watchdog import Watchdog
 from accelmon.settings.config import LATENCY_GROUPS, Pattern
 from accelmon.text.safe import without_escapes
 
-MOST_LINE_CHARACTERS = 1000  # of a longer line, the end is read
+MAX_LINE_CHARACTERS = 1000  # of a longer line, the end is read
+MAX_LINE_BYTES = 4 * MAX_LINE_CHARACTERS
+_FLOOD_LINES = 32
+_DIGITS = b"0123456789"
+_PAST_BAR = re.compile(rb"(/s|s/\w+)\] *\S")  # the program has printed on the bar's line
 _SAMPLE_EVERY_S = 0.5
 _MOST_RESULTS = 200
 _SECONDS_IN = {"s": 1, "seconds": 1, "ms": 1e-3, "milli-seconds": 1e-3, "us": 1e-6}
 _MULTIPLES = {"k": 1e3, "M": 1e6, "G": 1e9}
-
-Groups = dict[str, str | None]
 
 
 class ProgramReader:
     def __init__(self, status: Status, watchdog: Watchdog, patterns: Sequence[Pattern]) -> None:
         self._status = status
         self._watchdog = watchdog
-        self._patterns = [(pattern, re.compile(pattern.match)) for pattern in patterns]
-        self._decoders = [codecs.getincrementaldecoder("utf-8")("replace") for _ in range(2)]
-        self._partial = ["", ""]
-        self._drawing = ["", ""]  # the line that is being redrawn in place, if any
+        self._patterns = PatternSet(patterns, self._on_too_slow)
+        self._partial = [b"", b""]
+        self._is_torn = [False, False]  # the start of the coming line was skipped
+        self._drawing = [b"", b""]  # the line that is being redrawn in place, if any
         self._samples: list[Sample] = []
+        self._figures: dict[str, object] = {}  # for the status, which is slow to change
         self._first_s: float | None = None
         self._sampled_s = 0.0
         self._count: float | None = None
@@ -38,46 +44,90 @@ class ProgramReader:
         self._work = 0.0  # rate × time, so far
         self._working_s = 0.0
         self._earlier_count = 0.0  # in the bars before this one
-        self._has_result = False
+        self._inferences = 0
+        self._has_rate = self._has_result = False
+        self._skipped_some = self._count_is_unknown = False
 
     def feed(self, stream: int, data: bytes, now_s: float) -> list[Sample]:
         self._watchdog.heard_output()
-        fresh = self._decoders[stream].decode(data)
-        text = self._partial[stream] + fresh
-        *lines, partial = text.replace("\r", "\n").split("\n")
-        if likely := [entry for entry in self._patterns if entry[0].contains in text]:
-            for line in lines:
-                self._read_line(line, likely, now_s)
-            # A progress bar's newest drawing has no line end. A bracket shows that it is whole.
-            if partial.rstrip(" \x1b[A").endswith("]") and self._read_line(partial, likely, now_s):
-                partial = ""
-        self._partial[stream] = partial[-MOST_LINE_CHARACTERS:]
-        self._notice_closed_bar(stream, fresh)
+        text = (self._partial[stream] + data).replace(b"\r", b"\n")
+        if self._is_torn[stream]:
+            _, line_end, text = text.partition(b"\n")
+            self._is_torn[stream] = not line_end
+        *lines, partial = text.split(b"\n")
+        shapes = text.translate(None, _DIGITS).split(b"\n")[:-1]
+        groups = _grouped(lines, shapes)
+        ends = (line for group in groups for line in _ends_if_flood(group))
+        with self._patterns.reading(b"\n".join([*ends, partial])) as may_match:
+            if may_match:
+                self._read_groups(groups, now_s)
+                # A progress bar's newest drawing has no line end. A bracket shows that it is whole.
+                if partial.rstrip(b" \x1b[A").endswith(b"]") and (match := self._match(partial)):
+                    self._take(match, now_s)
+                    partial = b""
+        self._partial[stream] = partial[-MAX_LINE_BYTES:]
+        self._notice_closed_bar(stream, data)
+        self._publish()
         samples, self._samples = self._samples, []
         return samples
 
-    def _notice_closed_bar(self, stream: int, fresh: str) -> None:
-        """A bar with no total, or one that is left early, shows its end only by a line feed."""
-        _, redrawn, drawing = (self._drawing[stream] + fresh).rpartition("\r")
-        line, ended, _ = drawing.partition("\n")
-        if redrawn and ended and line.rstrip(" ").endswith("]"):
-            self._watchdog.lose_pace()
-        self._drawing[stream] = "" if ended or not redrawn else "\r" + line[-MOST_LINE_CHARACTERS:]
+    def skip(self, stream: int) -> None:
+        """Some of its output will not be fed."""
+        self._partial[stream] = self._drawing[stream] = b""
+        self._is_torn[stream] = self._skipped_some = True
 
-    def _read_line(
-        self, line: str, patterns: list[tuple[Pattern, re.Pattern[str]]], now_s: float
-    ) -> bool:
-        line = without_escapes(line[-MOST_LINE_CHARACTERS:])
-        for pattern, expression in patterns:
-            if pattern.contains in line and (match := expression.search(line)):
-                if pattern.phase:
-                    self._enter(pattern.phase, now_s)
-                if pattern.kind == "progress":
-                    self._progress(pattern, match.groupdict(), now_s)
-                elif pattern.kind == "result":
-                    self._result(pattern, match.groupdict())
-                return True
-        return False
+    def _on_too_slow(self, pattern: Pattern) -> None:
+        self._watchdog.lose_pace()  # its progress can no longer be seen
+        self._status.add_finding(diagnose_run.slow_pattern(self._status.run, pattern.match))
+
+    def _notice_closed_bar(self, stream: int, fresh: bytes) -> None:
+        """A bar with no total, or one that is left early, shows its end only by a line feed."""
+        _, redrawn, drawing = (self._drawing[stream] + fresh).rpartition(b"\r")
+        line, ended, _ = drawing.partition(b"\n")
+        if redrawn and ended and line.rstrip(b" ").endswith(b"]") and not _PAST_BAR.search(line):
+            self._watchdog.lose_pace()
+        self._drawing[stream] = b"" if ended or not redrawn else b"\r" + line[-MAX_LINE_BYTES:]
+
+    def _read_groups(self, groups: list[list[bytes]], now_s: float) -> None:
+        for lines in groups:
+            if len(lines) < _FLOOD_LINES or not self._read_ends(lines, now_s):
+                for match in filter(None, map(self._match, lines)):
+                    self._take(match, now_s)
+
+    def _read_ends(self, lines: list[bytes], now_s: float) -> bool:
+        """Read only the first and the last of a flood. False if those between may tell more."""
+        first, last = self._match(lines[0]), self._match(lines[-1])
+        if not first or not last:
+            return first == last
+        if first[0] != last[0] or first[0].kind != "progress":
+            return False
+        start, end = (_number(groups.get("count")) for _, groups in (first, last))
+        if start is not None and (end or 0) - start < len(lines) - 1:  # it may have begun anew
+            return False
+        self._take(first, now_s)
+        self._inferences += len(lines) - 2
+        self._take(last, now_s)
+        return True
+
+    def _match(self, line: bytes) -> Match | None:
+        if not line:
+            return None
+        text = line[-MAX_LINE_BYTES:].decode(errors="replace")[-MAX_LINE_CHARACTERS:]
+        return self._patterns.match(without_escapes(text))
+
+    def _take(self, match: Match, now_s: float) -> None:
+        pattern, groups = match
+        if pattern.phase:
+            self._enter(pattern.phase, now_s)
+        if pattern.kind == "progress":
+            self._progress(pattern, groups, now_s)
+        elif pattern.kind == "result":
+            self._publish()
+            self._result(pattern, groups)
+
+    def _publish(self) -> None:
+        self._status.update(**self._figures)
+        self._figures = {}
 
     def _enter(self, phase: Phase, now_s: float) -> None:
         if phase != self._status.run.phase:
@@ -96,6 +146,7 @@ class ProgramReader:
             self._first_s, self._sampled_count = now_s, count
         elif count is not None and count < (self._count or 0):  # the next bar
             self._earlier_count += self._count or 0
+            self._count_is_unknown = self._skipped_some  # whole bars may have gone unread
             self._sample(0.0, now_s - self._first_s, count, counts=False)
         elif self._watchdog.alarm:  # draw the stall as the nothing that it was
             self._sample(0.0, now_s - self._first_s, self._count)
@@ -106,22 +157,25 @@ class ProgramReader:
         complete = count is not None and total is not None and count >= total
         if complete:
             self._watchdog.lose_pace()
-        self._status.update(
-            inferences=(self._status.run.inferences or 0) + 1
-            if count is None
-            else round(self._earlier_count + count),
+        self._inferences = (
+            self._inferences + 1 if count is None else round(self._earlier_count + count)
+        )
+        is_unknown = self._skipped_some if count is None else self._count_is_unknown
+        self._figures.update(
+            inferences=None if is_unknown else self._inferences,
             progress_percent=min(100.0, 100 * count / total) if total and count else None,
         )
         self._measure(rate, count, now_s - self._first_s, force=complete)
-        if self._status.run.current_fps is not None and not self._has_result:
-            self._status.update(throughput_unit=_unit(pattern, groups))
+        if self._has_rate and not self._has_result:
+            self._figures.update(throughput_unit=_unit(pattern, groups))
 
     def _measure(self, rate: float | None, count: float | None, at_s: float, force: bool) -> None:
         window_s = at_s - self._sampled_s
         due = window_s >= _SAMPLE_EVERY_S or (force and window_s > 0)
-        if due and count is not None and self._sampled_count is not None:
+        before = None if self._count_is_unknown else self._sampled_count
+        if due and count is not None and before is not None:
             # A program's own rate is smoothed, so its mean would be off. Counting is exact.
-            counted = (count - self._sampled_count) / window_s
+            counted = (count - before) / window_s
             rate = counted if counted > 0 else rate
         if due and rate is None:
             self._sampled_s, self._sampled_count = at_s, count
@@ -129,10 +183,11 @@ class ProgramReader:
             return
         if due:
             self._sample(rate, at_s, count)
-        self._status.update(current_fps=rate, measured_s=at_s)
+        self._has_rate = True
+        self._figures.update(current_fps=rate, measured_s=at_s)
         if not self._has_result:
             mean = self._work / self._working_s if self._working_s else rate
-            self._status.update(throughput_fps=mean)
+            self._figures.update(throughput_fps=mean)
 
     def _sample(self, rate: float, at_s: float, count: float | None, counts: bool = True) -> None:
         """The time between two bars is drawn, but left out of the mean."""
@@ -160,6 +215,16 @@ class ProgramReader:
         given = ((name, _number(groups.get(name))) for name in LATENCY_GROUPS)
         latencies = {name: value * to_ms for name, value in given if value is not None}
         self._status.update(latency_ms=replace(run.latency_ms, **latencies))
+
+
+def _grouped(lines: list[bytes], shapes: list[bytes]) -> list[list[bytes]]:
+    """Stretches of lines that differ only in their digits."""
+    starts = itertools.compress(itertools.count(), map(operator.ne, shapes, [None, *shapes]))
+    return [lines[start:end] for start, end in itertools.pairwise([*starts, len(lines)])]
+
+
+def _ends_if_flood(group: list[bytes]) -> list[bytes]:
+    return group if len(group) < _FLOOD_LINES else [group[0], group[-1]]
 
 
 def _rate(groups: Groups) -> float | None:

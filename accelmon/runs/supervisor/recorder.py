@@ -1,95 +1,80 @@
-"""Writing a run's folder. Trouble with the disk is a finding; it never ends the run."""
+"""What goes into a run's folder, and when. Trouble with the disk is a finding, and no more."""
 
-import contextlib
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from accelmon.diagnose import run as diagnose_run
 from accelmon.model.run import Readings, Run, Sample
-from accelmon.runs.folder import RunFolder
-from accelmon.runs.output import OutputWriter
+from accelmon.runs.liveness import HEARTBEAT_S
+from accelmon.runs.supervisor.folder_writer import FolderWriter
 from accelmon.runs.supervisor.status import Status
 
-_HEARTBEAT_S = 10  # how other hosts on a shared home tell that the run is alive
 _FIGURES_EVERY_S = 0.25
-_RESERVE_BYTES = 128 * 2**10
-_RETRY_LOGS_S = 60
+_DISK_TIMEOUT_S = 10
 
 
 class Recorder:
-    def __init__(self, folder: RunFolder, status: Status) -> None:
-        self._folder = folder
+    def __init__(self, writer: FolderWriter, status: Status) -> None:
+        self._writer = writer
         self._status = status
-        self._output = OutputWriter(folder.path)
         self._saved = status.run
-        self._saved_s = -_HEARTBEAT_S * 1.0
-        self._logs_resume_s = 0.0
-        # Room that is given back when the disk fills, so that the result can still be written.
-        self._reserve = folder.path / "reserve"
-        with self._surviving_errors():
-            self._reserve.write_bytes(b"\xff" * _RESERVE_BYTES)
+        self._saved_s = -HEARTBEAT_S * 1.0
+        self._disk_is_silent = False
 
     def keep_output(self, data: bytes) -> None:
-        if self._may_log():
-            with self._surviving_errors():
-                self._output.write(data)
+        self._writer.output.add(data)
+        self._writer.wake()
 
     def keep_samples(self, samples: Iterable[Sample]) -> None:
-        for sample in samples if self._may_log() else ():
-            with self._surviving_errors():
-                self._folder.append_sample(sample)
+        """They are written with the status, which they have changed."""
+        self._writer.samples.extend(samples)
 
     def keep_readings(self, readings: Readings) -> None:
-        if self._may_log():
-            with self._surviving_errors():
-                self._folder.append_readings(readings)
+        self._writer.readings.append(readings)
 
-    def save(self) -> None:
+    def save(self) -> bool:
         """A change of state is written at once, and mere figures a few times a second."""
+        self._note_trouble()
         run, age_s = self._status.run, time.monotonic() - self._saved_s
         stage, saved_stage = ((r.state, r.phase, r.pid, r.waiting) for r in (run, self._saved))
         due_s = (
-            0 if stage != saved_stage else _HEARTBEAT_S if run is self._saved else _FIGURES_EVERY_S
+            0 if stage != saved_stage else HEARTBEAT_S if run is self._saved else _FIGURES_EVERY_S
         )
-        if age_s >= due_s:
-            self._write()
+        if is_due := age_s >= due_s:
+            self._hand_over()
+            self._writer.wake(urgent=not due_s)
+        return is_due
+
+    def flush(self) -> bool:
+        """Whether the folder now holds the output, and can be read."""
+        if not self._disk_is_silent and not self._writer.flush(_DISK_TIMEOUT_S):
+            self._disk_is_silent = True
+            self._writer.trouble = f"the disk did not answer in {_DISK_TIMEOUT_S} s"
+        self._note_trouble()
+        return self._writer.owns_folder and not self._disk_is_silent
 
     def save_for_good(self) -> None:
-        self._free_reserve()
-        if not self._write():
-            self._write()  # with the finding, and in the room that the first try has freed
+        self._hand_over()
+        self.flush()
+        if self._status.run is not self._saved:  # with the finding, in the room that is now free
+            self._hand_over()
+            self.flush()
 
-    def _write(self) -> bool:
+    def wait_for_disk(self) -> None:
+        """However long it takes, so that the result is stored once the disk is back."""
+        if self._disk_is_silent:
+            self._writer.flush(None)
+
+    def _hand_over(self) -> None:
         self._status.update(
             update_time=time.time(), inferences_per_joule=_per_joule(self._status.run)
         )
-        self._saved, self._saved_s = self._status.run, time.monotonic()
-        with self._surviving_errors():
-            self._folder.write_status(self._saved, durable=not self._saved.active)
-            return True
-        return False
+        self._writer.run = self._saved = self._status.run
+        self._saved_s = time.monotonic()
 
-    def _may_log(self) -> bool:
-        """Logs would only use up the room that the status needs."""
-        if self._logs_resume_s and time.monotonic() > self._logs_resume_s:
-            self._logs_resume_s = 0.0
-            with self._surviving_errors():
-                self._reserve.write_bytes(b"\xff" * _RESERVE_BYTES)
-        return not self._logs_resume_s
-
-    @contextlib.contextmanager
-    def _surviving_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            self._logs_resume_s = time.monotonic() + _RETRY_LOGS_S
-            self._free_reserve()
-            reason = f"{self._folder.path}: {error.strerror}"
+    def _note_trouble(self) -> None:
+        if reason := self._writer.trouble:
             self._status.add_finding(diagnose_run.storage_trouble(self._status.run, reason))
-
-    def _free_reserve(self) -> None:
-        with contextlib.suppress(OSError):
-            self._reserve.unlink()
 
 
 def _per_joule(run: Run) -> float | None:

@@ -15,6 +15,7 @@ from accelmon.runs.supervisor.watchdog import Alarm
 _MOST_STALLS = 1000
 _STALLS_WITH_EVIDENCE = 20  # the first ones; the latest has it too
 _MOST_THREADS_READ = 2000
+_LONGEST_UPDATE_GAP_S = 5
 
 
 def threads_of(members: Sequence[Task]) -> tuple[Thread, ...]:
@@ -49,10 +50,18 @@ class StallLog:
         if self._alarm_s is None:
             self._alarm_s, self._silent_at_alarm_s = now_s, alarm.silent_s
             self._begin(alarm, scene(alarm))
-        if self._duration_s(now_s) - self._status.run.stalls[-1].duration_s >= 0.5:
+            self._status.add_finding(diagnose_stall.ongoing(self._status.run))
+        told_s = self._status.run.stalls[-1].duration_s
+        if self._duration_s(now_s) - told_s >= min(max(0.5, told_s / 20), _LONGEST_UPDATE_GAP_S):
             self._update(now_s)
-        self._status.add_finding(diagnose_stall.ongoing(self._status.run))
+            self._status.add_finding(diagnose_stall.ongoing(self._status.run))
         return now_s - self._alarm_s
+
+    def finish(self, now_s: float) -> None:
+        """The run is ending, so a stall gets its final length."""
+        if self._alarm_s is not None:
+            self._update(now_s)
+            self._alarm_s = None
 
     def _begin(self, alarm: Alarm, scene: Scene) -> None:
         stalls = list(self._status.run.stalls[-_MOST_STALLS + 1 :])

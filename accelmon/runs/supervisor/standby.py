@@ -24,8 +24,9 @@ def drain(folder: Path, sources: list[int]) -> None:
                 data = b""
             if not data:
                 sources.remove(source)
+            output.add(data)
             with contextlib.suppress(OSError):
-                output.write(data)
+                output.flush()
 
 
 if __name__ == "__main__":

@@ -2,19 +2,20 @@
 
 import asyncio
 import contextlib
+import functools
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from accelmon.runs.supervisor.backlog import Backlog
 from accelmon.runs.supervisor.benchmark_reader import BenchmarkReader
 from accelmon.runs.supervisor.echo import Echo
 from accelmon.runs.supervisor.program_reader import ProgramReader
 from accelmon.runs.supervisor.recorder import Recorder
 from accelmon.runs.supervisor.worker import Worker
 
-_READ_BYTES = 2**16
-_MOST_LAST_READS = 256  # something that it left behind may go on writing for ever
-_RECHECK_PAUSE_S = 0.005
+_BATCH_BYTES = 2**16
+_MAX_LAST_BATCHES = 16  # something that it left behind may go on writing for ever
 
 
 class Streams:
@@ -24,20 +25,42 @@ class Streams:
         reader: BenchmarkReader | ProgramReader,
         recorder: Recorder,
         echoes: Sequence[Echo],
+        on_output: Callable[[], None],
     ) -> None:
         self._worker = worker
         self._reader = reader
         self._recorder = recorder
         self._echoes = echoes
+        self._on_output = on_output
+        self._backlog = Backlog(reader, recorder) if isinstance(reader, ProgramReader) else None
         self._loop = asyncio.get_running_loop()
         self._open = [*worker.outputs, *([worker.channel.fileno()] if worker.channel else [])]
+        self._paused: set[int] = set()  # the streams whose reader is behind
+        self._was_paused = False
+        self.output_s = time.monotonic()  # when it last wrote
+        self.mid_line = False
         for source in self._open:
-            self._resume(source)
+            self._loop.add_reader(source, self._read, source)
+        for stream, echo in enumerate(echoes):
+            echo.on_room = functools.partial(self._resume, stream)
 
     @property
-    def held_back(self) -> bool:
-        """We are not taking its output just now, so it may be waiting for us."""
-        return any(echo.wants_pause for echo in self._echoes)
+    def is_open(self) -> bool:
+        return bool(self._open)
+
+    @property
+    def is_paused(self) -> bool:
+        return bool(self._paused)
+
+    def lagged(self) -> bool:
+        """Since the last call, its output has waited for its reader or has been read only in part.
+
+        Its progress may then seem late when it is not.
+        """
+        for stream in list(self._paused):  # a terminal's time may have run out
+            self._resume(stream)
+        was_paused, self._was_paused = self._was_paused, self.is_paused
+        return was_paused or bool(self._backlog and self._backlog.is_behind)
 
     def ask_to_stop(self) -> None:
         if self._worker.channel:
@@ -46,46 +69,56 @@ class Streams:
 
     def finish(self) -> None:
         for source in list(self._open):
-            for _ in range(_MOST_LAST_READS):
-                if not self._read(source):
+            for _ in range(_MAX_LAST_BATCHES):
+                if source not in self._open or not self._read(source):
                     break
             self._loop.remove_reader(source)
-        self._open = []
-        if isinstance(self._reader, ProgramReader):  # a last line may lack its end
-            for stream in (0, 1):
-                self._recorder.keep_samples(self._reader.feed(stream, b"\n", time.monotonic()))
+        self._open, self._paused = [], set()
+        if self._backlog:
+            self._backlog.finish()
 
-    def _resume(self, source: int) -> None:
-        if source in self._open:
-            self._loop.add_reader(source, self._on_readable, source)
-
-    def _on_readable(self, source: int) -> None:
-        if self.held_back:
-            self._loop.remove_reader(source)
-            self._loop.call_later(_RECHECK_PAUSE_S, self._resume, source)
-        else:
-            self._read(source)
+    def _resume(self, stream: int) -> None:
+        if stream in self._paused and not self._echoes[stream].wants_pause:
+            self._paused.remove(stream)
+            source = self._worker.outputs[stream]
+            self._loop.add_reader(source, self._read, source)
 
     def _read(self, source: int) -> bool:
-        try:
-            data = os.read(source, _READ_BYTES)
-        except BlockingIOError:
-            return False
-        except OSError:  # a terminal's way to say end-of-file
-            data = b""
-        if not data:
+        data, has_ended = _read_batch(source)
+        if data and source in self._worker.outputs:
+            self._take_output(self._worker.outputs.index(source), data)
+        elif data and isinstance(self._reader, BenchmarkReader):
+            self._recorder.keep_samples(self._reader.feed(data, time.monotonic()))
+        if has_ended:
             self._loop.remove_reader(source)
             self._open.remove(source)
-        elif source in self._worker.outputs:
-            self._take_output(self._worker.outputs.index(source), data)
-        elif isinstance(self._reader, BenchmarkReader):
-            self._recorder.keep_samples(self._reader.feed(data, time.monotonic()))
         return bool(data)
 
     def _take_output(self, stream: int, data: bytes) -> None:
+        self.output_s, self.mid_line = time.monotonic(), not data.endswith((b"\n", b"\r"))
         self._recorder.keep_output(data)
+        if self._backlog:
+            self._backlog.add(stream, data, self.output_s)
+            self._on_output()
         # Of a benchmark's output only -pc's table is for the user; its errors come as findings.
         if isinstance(self._reader, ProgramReader) or (stream == 0 and self._reader.prints):
             self._echoes[stream].write(data)
-        if isinstance(self._reader, ProgramReader):
-            self._recorder.keep_samples(self._reader.feed(stream, data, time.monotonic()))
+            if self._echoes[stream].wants_pause:
+                self._loop.remove_reader(self._worker.outputs[stream])
+                self._paused.add(stream)
+                self._was_paused = True
+
+
+def _read_batch(source: int) -> tuple[bytes, bool]:
+    """What is there, and whether that was the last. A terminal gives only 4 KiB at a time."""
+    data = b""
+    try:
+        while len(data) < _BATCH_BYTES:
+            if not (more := os.read(source, _BATCH_BYTES)):
+                return data, True
+            data += more
+    except BlockingIOError:
+        pass
+    except OSError:  # a terminal's way to say end-of-file
+        return data, True
+    return data, False

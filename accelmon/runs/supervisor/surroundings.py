@@ -23,6 +23,7 @@ _BUSY_GPU_PERCENT = 5
 _MOST_KEPT_PROCESSES = 32
 _OTHER_CPU_SHARE = 0.25
 _OTHER_CPU_WINDOW_S = 2
+_IDLE_REST_S = 2.5
 
 
 class Surroundings:
@@ -34,6 +35,7 @@ class Surroundings:
         self._seen: dict[str, tuple[Device, ...]] = {"nvml": (), "sysfs": ()}
         self._gpus: list[Device] = []
         self.pci_addresses: tuple[str, ...] = ()  # of the devices that a benchmark says it uses
+        self.is_idle = False  # the run, whose GPUs are then read less often
         self._cpu_mark: tuple[float, float, float] | None = None  # time, host's and run's CPU
         psutil.cpu_percent()
 
@@ -64,6 +66,8 @@ class Surroundings:
                 self._gpus = merge.gpus(self._seen["nvml"], self._seen["sysfs"], None)
                 if reading.state == "absent":
                     return
+                if self.is_idle:
+                    await asyncio.sleep(_IDLE_REST_S)
 
     def sticks(self) -> tuple[Device, ...]:
         return self._stick_watch.look() if self._stick_watch else ()

@@ -12,6 +12,7 @@ from accelmon.probes.processes import Task
 
 _PR_SET_CHILD_SUBREAPER = 36
 _LIST_EVERY_S = 0.3  # a big machine has thousands of processes
+_IDLE_LIST_EVERY_S = 2
 
 
 def adopt_orphans() -> None:
@@ -35,6 +36,7 @@ class ProcessTree:
         self._judged: set[int] = set()
         self._listed_s = 0.0
         self.members: list[Task] = []
+        self.is_idle = False
 
     @property
     def pids(self) -> set[int]:
@@ -61,7 +63,8 @@ class ProcessTree:
                 processes.send_signal(member, number)
 
     def _unjudged(self, thorough: bool) -> set[int]:
-        if not thorough and time.monotonic() - self._listed_s < _LIST_EVERY_S:
+        every_s = _IDLE_LIST_EVERY_S if self.is_idle else _LIST_EVERY_S
+        if not thorough and time.monotonic() - self._listed_s < every_s:
             return set()
         judged = set() if thorough else self._judged
         self._judged, self._listed_s = processes.pids(), time.monotonic()

@@ -6,8 +6,8 @@ from dataclasses import replace
 from accelmon.diagnose import run as diagnose_run
 from accelmon.diagnose.stall import Scene
 from accelmon.model.device import Device
-from accelmon.model.run import Phase, Readings
-from accelmon.probes import boot_mutex
+from accelmon.model.run import FOR_INPUT, FOR_READER, Phase, Readings
+from accelmon.probes import boot_mutex, processes
 from accelmon.probes.cpu import CpuSensors
 from accelmon.probes.sysroot import LIVE
 from accelmon.runs.supervisor import stalls
@@ -17,20 +17,24 @@ from accelmon.runs.supervisor.device_use import DeviceTally
 from accelmon.runs.supervisor.recorder import Recorder
 from accelmon.runs.supervisor.status import Status
 from accelmon.runs.supervisor.stopper import Danger
+from accelmon.runs.supervisor.streams import Streams
 from accelmon.runs.supervisor.surroundings import Surroundings
+from accelmon.runs.supervisor.terminal_input import TerminalInput
+from accelmon.runs.supervisor.ticker import TICK_S
 from accelmon.runs.supervisor.tree import ProcessTree
 from accelmon.runs.supervisor.vitals import Vitals
 from accelmon.runs.supervisor.watchdog import Alarm, Watchdog
 
 _LOOK_CLOSELY_AFTER_S = 0.7  # a healthy benchmark reports sooner, and so pays nothing for this
+_CALM_TICK_S = 0.25  # each look at a benchmark takes CPU from its result
+_SLOW_TICK_S = 0.6
+_IDLE_AFTER_S = 5
 _READINGS_EVERY_S = 1
+_IDLE_READINGS_EVERY_S = 3
+_INPUT_AFTER_QUIET_S = 0.3
+_READER_NOTE_AFTER_S = 2
 _NEEDS_CPU_PERCENT = 10
-_LOG_EVERY_NTH_READING = 5
-
-
-def _uptime_s() -> float:
-    """Unlike the monotonic clock it counts a suspend, which then shows as one long tick."""
-    return time.clock_gettime(time.CLOCK_BOOTTIME)
+_LOG_READINGS_EVERY_S = 5
 
 
 class Watch:
@@ -55,11 +59,12 @@ class Watch:
         self._stall_log = stalls.StallLog(status)
         self._mutex = boot_mutex.BootMutex()
         self._sticks: list[Device] = []
-        self._ticked_s = _uptime_s()
-        self._next_readings_s = time.monotonic() + _READINGS_EVERY_S / 2
-        self._readings_taken = 0
+        self._ticked_s = processes.uptime_s()  # so that a suspend shows as one long tick
+        self._readings_s = time.monotonic() - _READINGS_EVERY_S / 2
+        self._next_log_s = 0.0
         self._before_boot: Phase = "start"
         self.stack_source: BenchmarkReader | None = None
+        self.terminal_input: TerminalInput | None = None
 
     def danger(self) -> Danger:
         """Look afresh. The mutex is read last, so that a signal can follow at once."""
@@ -67,25 +72,52 @@ class Watch:
         self._mutex = boot_mutex.read()
         return self._guard.danger(self._mutex, self._sticks, self._tree.pids, time.monotonic())
 
-    def judge(self, *, held_back: bool) -> float | None:
+    def next_tick_s(self) -> float:
+        run, watchdog = self._status.run, self._watchdog
+        if run.job.benchmark:
+            on_time = run.state == "running" and run.phase == "measure" and watchdog.silent_s < 1
+            return _CALM_TICK_S if on_time else TICK_S
+        is_due = watchdog.seconds_to_alarm < 2 * _SLOW_TICK_S
+        may_be_killed = watchdog.alarm and run.job.kill_after_s is not None
+        may_boot = run.job.myriads or run.phase == "boot"
+        return TICK_S if is_due or may_be_killed or may_boot else _SLOW_TICK_S
+
+    def judge(self, streams: Streams) -> float | None:
         """One tick. Returns for how long the run has read `stalled`, if it does."""
         now_s, own_pids = time.monotonic(), self._tree.pids
         self.danger()
         self._follow_boot(bool(own_pids & self._mutex.holders), now_s)
         in_line = bool(own_pids & self._mutex.waiters)
-        self._status.update(waiting="for another process to boot its stick" if in_line else None)
+        waiting = "for another process to boot its stick" if in_line else self._wait(streams, now_s)
+        self._status.update(waiting=waiting)
 
         closely = self._watchdog.silent_s >= _LOOK_CLOSELY_AFTER_S
         signs = self._vitals.observe(self._tree.members, now_s, closely=closely)
         worked = signs.worked or self._surroundings.gpu_is_working(own_pids)
-        ticked_s, self._ticked_s = self._ticked_s, _uptime_s()
-        signs = replace(signs, worked=worked, excused=in_line or held_back)
+        ticked_s, self._ticked_s = self._ticked_s, processes.uptime_s()
+        signs = replace(signs, worked=worked, excused=streams.lagged() or waiting is not None)
         self._watchdog.tick(self._ticked_s - ticked_s, signs)
 
-        if now_s >= self._next_readings_s:
-            self._next_readings_s = now_s + _READINGS_EVERY_S
+        # Near an alarm, the evidence must be fresh.
+        calm_s = min(self._watchdog.idle_s, self._watchdog.seconds_to_alarm)
+        is_idle = calm_s >= _IDLE_AFTER_S and not self._status.run.job.myriads
+        self._surroundings.is_idle = self._tree.is_idle = is_idle
+        if now_s - self._readings_s >= (_IDLE_READINGS_EVERY_S if is_idle else _READINGS_EVERY_S):
             self._take_readings(now_s)
         return self._stall_log.follow(self._watchdog.alarm, self._scene, now_s)
+
+    def finish(self) -> None:
+        self._stall_log.finish(time.monotonic())
+
+    def _wait(self, streams: Streams, now_s: float) -> str | None:
+        """What it waits for from the command that follows it."""
+        quiet_s = now_s - streams.output_s
+        if streams.is_paused and quiet_s > _READER_NOTE_AFTER_S:
+            return FOR_READER
+        if not self.terminal_input or quiet_s < _INPUT_AFTER_QUIET_S:
+            return None
+        shows_prompt = streams.mid_line and not self._watchdog.is_pacing
+        return FOR_INPUT if self.terminal_input.waits_for_user(shows_prompt=shows_prompt) else None
 
     def _follow_boot(self, booting: bool, now_s: float) -> None:
         phase = self._status.run.phase
@@ -100,9 +132,10 @@ class Watch:
         sticks = [replace(stick, story=None) for stick in self._guard.own_sticks or self._sticks]
         readings = around.readings(own_pids, self._vitals.cpu_percent, sticks)
         self._status.update(readings=readings, versions=run.versions | around.driver_versions())
-        if self._readings_taken % _LOG_EVERY_NTH_READING == 0:
+        if now_s >= self._next_log_s:
+            self._next_log_s = now_s + _LOG_READINGS_EVERY_S
             self._recorder.keep_readings(readings)
-        self._readings_taken += 1
+        span_s, self._readings_s = min(now_s - self._readings_s, _LOG_READINGS_EVERY_S), now_s
 
         other_load = around.other_gpu_load(own_pids)
         on_cpu = "CPU" in (run.execution_devices or run.job.devices)
@@ -111,9 +144,9 @@ class Watch:
             other_load = other_load or around.other_cpu_load(self._vitals.cpu_s, now_s)
         if other_load:
             self._status.add_finding(diagnose_run.other_load(run, other_load))
-        self._tally_use(readings, on_cpu)
+        self._tally_use(readings, on_cpu, span_s)
 
-    def _tally_use(self, readings: Readings, on_cpu: bool) -> None:
+    def _tally_use(self, readings: Readings, on_cpu: bool, span_s: float) -> None:
         run, cpu = self._status.run, self._cpu_sensors
         of_cpu = (
             readings.host_cpu_percent,
@@ -125,11 +158,11 @@ class Watch:
         if run.job.benchmark and (run.phase != "measure" or not run.measured_s):
             return
         if on_cpu:
-            self._tally.add("CPU", *of_cpu)
+            self._tally.add("CPU", *of_cpu, span_s)
         for gpu in self._surroundings.gpus(self._tree.pids):
             exact_percent = None if gpu.util_bound == "upper" else gpu.util_percent
             self._tally.add(
-                gpu.id, exact_percent, gpu.temperature_c, gpu.power_w, gpu.throttle_reasons
+                gpu.id, exact_percent, gpu.temperature_c, gpu.power_w, gpu.throttle_reasons, span_s
             )
         self._status.update(device_use=self._tally.uses)
 

@@ -68,6 +68,34 @@ class Watchdog:
         self._idle_s = 0.0
         self._stopped_s = 0.0
 
+    @property
+    def is_pacing(self) -> bool:
+        """More progress is due."""
+        return self._pacing or self.usual_s is not None
+
+    @property
+    def idle_s(self) -> float:
+        """Since its last work or output."""
+        return self._idle_s
+
+    @property
+    def seconds_to_alarm(self) -> float:
+        """At the soonest. Infinite during one."""
+        left_s = (
+            self._pace_limit_s - self._charged_s,
+            self._floor_s - self._stopped_s if self._stopped_s else math.inf,
+            self._deadline.idle_s - self._idle_s,
+            self._deadline.busy_s - self._charged_s,
+        )
+        return math.inf if self.alarm else min(left_s)
+
+    @property
+    def _pace_limit_s(self) -> float:
+        if self.usual_s is None:
+            return math.inf
+        # The half second is a worker's reporting interval.
+        return max(self._floor_s, 0.5 + _TIMES_THE_USUAL * self.usual_s)
+
     def enter(self, phase: Phase) -> None:
         self._deadline = self._deadlines[phase]
         self.lose_pace()
@@ -116,11 +144,8 @@ class Watchdog:
         self.alarm = self._judge()
 
     def _judge(self) -> Alarm | None:
-        if self.usual_s is not None:
-            # The half second is a worker's reporting interval.
-            limit_s = max(self._floor_s, 0.5 + _TIMES_THE_USUAL * self.usual_s)
-            if self._charged_s >= limit_s:
-                return Alarm("pace", self.silent_s, limit_s)
+        if self._charged_s >= self._pace_limit_s:
+            return Alarm("pace", self.silent_s, self._pace_limit_s)
         if self._stopped_s >= self._floor_s:
             return Alarm("stopped", self._stopped_s, self._floor_s)
         if self._idle_s >= self._deadline.idle_s:

@@ -17,6 +17,8 @@ from accelmon.model import codec, flags
 from accelmon.model.job import Job, Runtime
 from accelmon.model.run import TAG_VARIABLE, WorkerIdentity
 from accelmon.probes import processes
+from accelmon.runs.control import Follower
+from accelmon.runs.environment import restored
 
 _SCRIPTS = Path(__file__).parents[2] / "workers"
 _TERMINAL_ROWS = 40
@@ -29,11 +31,14 @@ _SOURCE_THEN_RUN = (
 class Worker:
     """`locks` are handed down, so that they last as long as anything may hold the device."""
 
-    def __init__(self, job: Job, locks: Sequence[int], columns: int, folder: Path) -> None:
+    def __init__(
+        self, job: Job, locks: Sequence[int], follower: Follower, folder: Path, folder_hold: int
+    ) -> None:
         tag = secrets.token_hex(8)
-        environment = os.environ | {TAG_VARIABLE: tag, "OPENVINO_TELEMETRY_OPTOUT": "1"}
+        environment = restored(job.environment)
+        environment |= {TAG_VARIABLE: tag, "OPENVINO_TELEMETRY_OPTOUT": "1"}
         self.channel: socket.socket | None = None
-        passed: list[int] = []
+        passed = list(follower.inherited)
         if job.program:
             command = list(job.program.arguments)
             environment |= {"PAGER": "cat", "GIT_PAGER": "cat"}  # no one could answer a pager
@@ -41,29 +46,29 @@ class Worker:
             self.channel, theirs = socket.socketpair()
             self.channel.setblocking(False)
             passed.append(theirs.detach())
-            command = _benchmark_command(job, passed[0], environment)
+            command = _benchmark_command(job, passed[-1], environment)
             environment.pop("PYTHONSAFEPATH", None)  # the script imports its neighbours
-        (stdout, their_stdout), (stderr, their_stderr) = _terminal(columns), _terminal(columns)
-        self.outputs = (stdout, stderr)
+        terminals = [_terminal(follower.columns) for _ in range(len(follower.outlets) or 2)]
+        self.outputs, their_outputs = zip(*terminals, strict=True)
         try:
             self._process = subprocess.Popen(
                 command,
-                stdout=their_stdout,
-                stderr=their_stderr,
+                stdout=their_outputs[0],
+                stderr=their_outputs[-1],
                 pass_fds=[*passed, *locks],
                 start_new_session=True,
                 env=environment,
                 cwd=job.program.cwd if job.program else None,
             )
         finally:
-            for descriptor in (*passed, their_stdout, their_stderr):
+            for descriptor in (*passed, *their_outputs):
                 os.close(descriptor)
         self.pid = self._process.pid
         task = processes.read(self.pid)
         self.identity = WorkerIdentity(
             boot_id=processes.boot_id(), start_ticks=task.start_ticks if task else 0, tag=tag
         )
-        self._standby = _start_standby(self.outputs, locks, folder)
+        self._standby = _start_standby(self.outputs, [*locks, folder_hold], folder)
         self.standby_pid = self._standby.pid
 
     def poll(self) -> int | None:
@@ -105,7 +110,7 @@ def _terminal(columns: int) -> tuple[int, int]:
 
 
 def _start_standby(
-    outputs: Sequence[int], locks: Sequence[int], folder: Path
+    outputs: Sequence[int], held: Sequence[int], folder: Path
 ) -> subprocess.Popen[bytes]:
     # The shell only waits, in far less memory than Python, for its input to close with our death.
     wait_then_run = ["/bin/sh", "-c", 'read -r _; exec "$@"', "accelmon-standby"]
@@ -113,6 +118,6 @@ def _start_standby(
     return subprocess.Popen(
         [*wait_then_run, *drain, *map(str, outputs)],
         stdin=subprocess.PIPE,
-        pass_fds=[*outputs, *locks],
+        pass_fds=[*outputs, *held],
         start_new_session=True,
     )

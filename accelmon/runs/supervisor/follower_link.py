@@ -1,0 +1,63 @@
+"""The supervisor's side of the command that follows a run, if there is one."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Callable
+
+from accelmon.model import codec
+from accelmon.model.run import Run
+from accelmon.runs import control
+from accelmon.runs.supervisor.echo import Echo
+
+
+class FollowerLink:
+    def __init__(self, follower: control.Follower, on_stop: Callable[[bytes], None]) -> None:
+        self._socket = follower.request_socket
+        self._on_stop = on_stop
+        self._statuses = Echo(follower.status_pipe)
+        self._has_follower = follower.status_pipe is not None
+        self._told: object = None
+        self.echoes = [Echo(o.pipe, to_terminal=o.ends_in_terminal) for o in follower.outlets]
+        self.echoes = self.echoes or [Echo(None), Echo(None)]
+        self.is_reading: Callable[[], bool] = lambda: False
+        if self._socket is not None:
+            os.set_blocking(self._socket, False)
+            asyncio.get_running_loop().add_reader(self._socket, self.take_requests)
+
+    def tell(self, run: Run) -> None:
+        """Of a program, the follower shows only its waits and stalls."""
+        stalls = [(stall.start_time, stall.resumed) for stall in run.stalls[-2:]]
+        news = (run.state, run.waiting, stalls) if run.job.program else run
+        if news != self._told and self._statuses.is_empty:
+            self._told = news
+            self._send(run)
+
+    async def finish(self, run: Run) -> None:
+        """The follower gets the result directly, in case the disk would not take it."""
+        self._send(run)
+        await asyncio.gather(*(echo.finish() for echo in (self._statuses, *self.echoes)))
+
+    def take_requests(self) -> None:
+        if self._socket is None:
+            return
+        try:
+            requests = os.read(self._socket, 4096)
+        except BlockingIOError:
+            return
+        except OSError:
+            requests = b""
+        if not requests:
+            asyncio.get_running_loop().remove_reader(self._socket)
+            self._socket = None
+            return
+        if control.ASK_IF_READING in requests:
+            answer = control.READING if self.is_reading() else control.NOT_READING
+            with contextlib.suppress(OSError):
+                os.write(self._socket, answer)
+        if stops := requests.replace(control.ASK_IF_READING, b""):
+            self._on_stop(stops)
+
+    def _send(self, run: Run) -> None:
+        if self._has_follower:
+            self._statuses.write(codec.to_json(run).encode() + b"\n")
