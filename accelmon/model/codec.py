@@ -2,11 +2,15 @@
 
 import json
 import math
+import re
 from typing import Any, TypeVar
 
 import msgspec
 
 SCHEMA = 1
+# JSON allows these raw, but terminals act on them: DEL, C1, line separators and bidi controls.
+TERMINAL_CONTROLS = "\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069"
+_TERMINAL_CONTROL = re.compile(f"[{TERMINAL_CONTROLS}]")
 
 T = TypeVar("T")
 
@@ -14,9 +18,12 @@ T = TypeVar("T")
 def to_json(value: object) -> str:
     """The model's classes have slots: without, msgspec leaves out fields that were defaulted."""
     try:
-        return msgspec.json.encode(value).decode()
+        text = msgspec.json.encode(value).decode()
     except UnicodeEncodeError:  # a file name that is not UTF-8
         return json.dumps(value, default=_fields, separators=(",", ":"))
+    if text.isascii() and "\x7f" not in text:
+        return text
+    return _TERMINAL_CONTROL.sub(lambda control: f"\\u{ord(control[0]):04x}", text)
 
 
 def indented(text: str) -> str:

@@ -3,8 +3,10 @@
 import re
 import unicodedata
 
-# Controls, line separators, direction overrides, and bytes that were not UTF-8.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+from accelmon.model.codec import TERMINAL_CONTROLS
+
+# Surrogates stand for bytes that were not UTF-8.
+_UNSAFE = re.compile(f"[\x00-\x1f{TERMINAL_CONTROLS}\ud800-\udfff]")
 _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 
 
