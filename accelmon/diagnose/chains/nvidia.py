@@ -104,7 +104,7 @@ def _libraries(case: Case) -> Step:
             if setup.host.container
             else "Run `sudo reboot`: the driver was upgraded while its old module was loaded. If "
             "that does not help, two drivers are installed. Remove both, and "
-            "{_mid_sentence(_install_driver(case))}.",
+            f"{_mid_sentence(_install_driver(case))}.",
         )
     missing = [
         name for name in ("libnvidia-ml.so.1", "libcuda.so.1") if name not in setup.libraries
