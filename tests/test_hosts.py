@@ -7,8 +7,11 @@ import signal
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
+from accelmon.model.host import Host
+from accelmon.sources import ssh
 from tests.rigs.machine import Machine
 from tests.rigs.sshd import command_for, free_port
 from tests.rigs.waiting import until
@@ -174,3 +177,56 @@ def test_readonly_holds_at_both_ends(machine, far, sshd):
     terminal.wait_for("--readonly forbids")
     assert far.processes("stream --serve --interval 1 --readonly")
     assert not far.status(1)
+
+
+def test_a_second_factor_is_told_from_a_refused_key(machine, sshd):
+    sshd.stop()
+    sshd.start("-oAuthenticationMethods=publickey,password")
+    sshd.add_host("edge", LogLevel="QUIET")
+    flags = ["--host=edge", "--host=stranger", *sshd.flags("true")]
+
+    edge, stranger = machine.json("snapshot", *flags)["hosts"]
+
+    assert "second factor" in edge["reason"]
+    assert re.search("ControlPath.*`ssh -M .* edge`", edge["findings"][0]["fix"])
+    assert "refused your key" in stranger["reason"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"StdinNull": "yes"},
+        {"SessionType": "none"},
+        {"ForkAfterAuthentication": "yes"},
+        {"IgnoreUnknown": "UseKeychain", "UseKeychain": "yes"},
+    ],
+    ids=str,
+)
+async def test_requests_get_through_whatever_the_users_config_says(sshd, options):
+    sshd.add_host("edge", **options)
+    host = Host(target="edge", name="edge", ssh_config=str(sshd.config), remote_command="cat")
+
+    async with ssh.connected(host) as link:
+        for number in range(2):
+            link.send({"schema": 1, "number": number})
+            assert (await link.receive(link.first_answer_s))["number"] == number
+
+
+@pytest.mark.parametrize(
+    ("options", "ours", "first_answer_s"),
+    [
+        ({}, ["-oConnectTimeout=10"], 30),
+        ({"ConnectTimeout": 2}, [], 30),
+        ({"ConnectTimeout": "1m", "ConnectionAttempts": 2}, [], 140),
+    ],
+)
+async def test_the_users_connect_timeout_is_kept_and_waited_for(
+    sshd, options, ours, first_answer_s
+):
+    sshd.add_host("edge", **options)
+    host = Host(target="edge", name="edge", ssh_config=str(sshd.config), remote_command="cat")
+
+    async with ssh.connected(host) as link:
+        (client,) = (child for child in psutil.Process().children() if child.name() == "ssh")
+        assert [word for word in client.cmdline() if "ConnectTimeout" in word] == ours
+        assert link.first_answer_s == first_answer_s

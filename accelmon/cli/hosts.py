@@ -64,14 +64,14 @@ def named(arguments: Namespace) -> list[Host]:
 def take(hosts: Sequence[Host]) -> list[Reading]:
     import asyncio
 
-    from accelmon.sources import remote
-    from accelmon.sources.ssh_trouble import UnreachableError
+    from accelmon.sources import remote, ssh_trouble
 
     async def read(position: int, host: Host) -> Reading:
         await asyncio.sleep(position // _LOGINS_AT_ONCE * _LOGIN_S)
         try:
             return host, await remote.settled_snapshot(host), None
-        except UnreachableError as trouble:
+        except Exception as error:
+            trouble = ssh_trouble.of_exception(error)
             empty = Snapshot(host=host.name, time=time.time(), findings=(trouble.finding,))
             return host, empty, trouble.reason
 

@@ -21,7 +21,7 @@ from accelmon.text.safe import shorten
 
 _FIRST_RETRY_S = 1
 _LONGEST_RETRY_S = 30
-_RETRY_A_KEY_S = 180  # servers ban an address that fails to log in too often
+_RETRY_LOGIN_S = 180  # servers ban an address that fails to log in too often
 _SETTLING_S = 30  # `snapshot` waits for the slowest probe
 _CLOCK_DRIFT = 1.001
 
@@ -91,11 +91,11 @@ class RemoteSource(methods.Forwarding):
             began_s = time.monotonic()
             try:
                 await self._follow()
-            except UnreachableError as trouble:
-                self._lose(trouble)
+            except Exception as error:
+                self._lose(trouble := ssh_trouble.of_exception(error))
                 if self._taken_s - began_s > _LONGEST_RETRY_S:  # it had been working
                     delay_s = _FIRST_RETRY_S
-                wait_s = _RETRY_A_KEY_S if trouble.reason == ssh_trouble.KEY_REFUSED else delay_s
+                wait_s = _RETRY_LOGIN_S if trouble.reason in ssh_trouble.LOGIN_FAILURES else delay_s
             self._retry.clear()
             await _wait(self._retry, wait_s * random.uniform(1, 1.25))  # not all hosts at once
             delay_s = min(2 * delay_s, _LONGEST_RETRY_S)
@@ -103,9 +103,9 @@ class RemoteSource(methods.Forwarding):
     async def _follow(self) -> None:
         flags = ["--serve", "--interval", f"{self.interval_s:g}", *["--readonly"] * self.readonly]
         unpacker, numbers = wire.Unpacker(), itertools.count()
-        patience_s: float = ssh.FIRST_ANSWER_S
         their_last_s = None
         async with ssh.connected(self._host, "stream", *flags) as link:
+            patience_s = link.first_answer_s
             while True:
                 message = await link.receive(patience_s)
                 with _readable():
@@ -175,7 +175,7 @@ class RemoteSource(methods.Forwarding):
 async def settled_snapshot(host: Host) -> Snapshot:
     """Raises UnreachableError."""
     async with ssh.connected(host, "snapshot", "--json") as link:
-        message = await link.receive(ssh.FIRST_ANSWER_S + _SETTLING_S)
+        message = await link.receive(link.first_answer_s + _SETTLING_S)
     if isinstance(error := message.get("error"), str):
         raise UnreachableError(shorten(error, 200), "Run `accelmon snapshot` on that host.")
     with _readable():

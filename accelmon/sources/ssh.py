@@ -14,17 +14,21 @@ from accelmon.model.host import Host
 from accelmon.sources import ssh_trouble, wire
 from accelmon.sources.ssh_trouble import UnreachableError
 
-FIRST_ANSWER_S = 30
+_DEFAULT_CONNECT_TIMEOUT_S = 10
+_LOGIN_AND_START_S = 20
+_CONFIG_TIMEOUT_S = 10
 _OPTIONS = (
     "BatchMode=yes",  # fail rather than ask; how host keys are checked stays the user's choice
     "Compression=yes",
-    "ConnectTimeout=10",
     "ServerAliveInterval=5",
     "ClearAllForwardings=yes",
     "ControlMaster=no",  # use a shared connection, but never own one that others would lose
     "RemoteCommand=none",
     "RequestTTY=no",
+    "LogLevel=INFO",  # QUIET would hide why it failed
 )
+# Unknown before OpenSSH 8.7. Each, set otherwise, would end the stream or never start it.
+_NEWER_OPTIONS = {"StdinNull": "no", "SessionType": "default", "ForkAfterAuthentication": "no"}
 _CHUNK_BYTES = 2**16
 _KEPT_BYTES = 4096  # of what is not JSON, as evidence
 _MOST_NOISE_LINES = 10_000
@@ -33,8 +37,11 @@ _LONGEST_REST_S = 2
 
 
 class Link:
-    def __init__(self, host: Host, process: asyncio.subprocess.Process) -> None:
+    def __init__(
+        self, host: Host, process: asyncio.subprocess.Process, first_answer_s: float
+    ) -> None:
         assert process.stdin and process.stdout and process.stderr  # noqa: PT018
+        self.first_answer_s = first_answer_s
         self._host = host
         self._process = process
         self._input, self._output = process.stdin, process.stdout
@@ -118,12 +125,53 @@ class Link:
 @contextlib.asynccontextmanager
 async def connected(host: Host, *arguments: str) -> AsyncIterator[Link]:
     """Run accelmon there with these arguments, which are all that its shell ever sees."""
+    command = f"{host.remote_command} {shlex.join(arguments)}"
+    configured = await _configuration(host, command)
+    # The first IgnoreUnknown wins, so ours must include the user's.
+    ignored = ",".join(filter(None, (configured.get("ignoreunknown"), *_NEWER_OPTIONS)))
+    options = [f"-oIgnoreUnknown={ignored}", *(f"-o{k}={v}" for k, v in _NEWER_OPTIONS.items())]
+    if configured.get("connecttimeout") == "none":
+        options.append(f"-oConnectTimeout={_DEFAULT_CONNECT_TIMEOUT_S}")
+    async with _running_ssh(host, options, command) as process:
+        link = Link(host, process, _connect_limit_s(configured) + _LOGIN_AND_START_S)
+        try:
+            yield link
+        finally:
+            link.hearing.cancel()
+            await asyncio.wait([link.hearing])
+
+
+async def _configuration(host: Host, command: str) -> dict[str, str]:
+    """What ssh's config gives that host. Empty if ssh fails; connecting then says why."""
+    async with _running_ssh(host, ["-G"], command) as process:
+        try:
+            async with asyncio.timeout(_CONFIG_TIMEOUT_S):
+                printed, _ = await process.communicate(b"\n")
+        except TimeoutError:
+            return {}
+    settings = (line.partition(" ") for line in printed.decode(errors="replace").splitlines())
+    return {name: value for name, _, value in settings}
+
+
+def _connect_limit_s(configured: dict[str, str]) -> int:
+    timeout_s, attempts = (
+        int(value) if (value := configured.get(name, "")).isdecimal() else 0
+        for name in ("connecttimeout", "connectionattempts")
+    )
+    return max(timeout_s, _DEFAULT_CONNECT_TIMEOUT_S) * max(attempts, 1)
+
+
+@contextlib.asynccontextmanager
+async def _running_ssh(
+    host: Host, options: list[str], command: str
+) -> AsyncIterator[asyncio.subprocess.Process]:
     try:
         process = await asyncio.create_subprocess_exec(
             "ssh",
+            *options,
             *(f"-o{option}" for option in _OPTIONS),
             *ssh_trouble.ssh_arguments(host),
-            *("--", host.name, f"{host.remote_command} {shlex.join(arguments)}"),
+            *("--", host.name, command),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
@@ -134,15 +182,12 @@ async def connected(host: Host, *arguments: str) -> AsyncIterator[Link]:
     except OSError as error:
         fix = "Install OpenSSH's client. With very many hosts, raise `ulimit -n`."
         raise UnreachableError(f"can't run ssh: {error.strerror}", fix) from None
-    link = Link(host, process)
     try:
-        yield link
+        yield process
     finally:
         if process.returncode is None:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)  # with its ProxyCommand
-        link.hearing.cancel()
-        await asyncio.wait([link.hearing])
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(1):
                 await process.communicate(b"\n")  # which closes its pipes

@@ -3,12 +3,14 @@
 import re
 import shlex
 
-from accelmon import __version__
+from accelmon import __version__, debug_log
 from accelmon.model.finding import Finding
 from accelmon.model.host import UNREACHABLE, Host
 from accelmon.text.safe import shorten, without_escapes
 
-KEY_REFUSED = "it refused your key"
+_KEY_REFUSED = "it refused your key"
+_PASSWORD_WANTED = "it wants a password or a second factor"
+LOGIN_FAILURES = (_KEY_REFUSED, _PASSWORD_WANTED)
 SAME_VERSION = f"Install the same accelmon on both machines. This one has {__version__}."
 _SSH_FAILED = 255
 _EVIDENCE_LINES = 6
@@ -27,8 +29,15 @@ _FROM_SSH = (
         "Run `{ssh}` once, check the fingerprint, and accept it.",
     ),
     (
+        # ssh lists the methods that are left. Once a key is accepted, `publickey` is not one.
+        r"Permission denied \((?![^)]*publickey)[^)]*(password|keyboard-interactive)",
+        _PASSWORD_WANTED,
+        "A key alone does not log in there, and accelmon asks for nothing. Set a ControlPath in "
+        "ssh's config, log in with `{master}`, and keep that open: accelmon shares its connection.",
+    ),
+    (
         r"Permission denied \(|Too many authentication failures",
-        KEY_REFUSED,
+        _KEY_REFUSED,
         "No password or passphrase is ever asked for. Load your key with `ssh-add`, or install it "
         "with `ssh-copy-id`, until `{ssh}` asks nothing. Check the user name too.",
     ),
@@ -78,12 +87,22 @@ def of_noise(host: Host, what: str, said: str) -> UnreachableError:
     return UnreachableError(f"it sent {what}", fix, _last_lines(said))
 
 
+def of_exception(error: Exception) -> UnreachableError:
+    """Any other than UnreachableError is a fault of ours, and costs only this connection."""
+    if isinstance(error, UnreachableError):
+        return error
+    fix = "This is a bug in accelmon on this machine. Report it with that log."
+    return UnreachableError(debug_log.record("the connection to a host", error), fix)
+
+
 def of_exit(host: Host, code: int, said: str) -> UnreachableError:
     evidence = _last_lines(said)
     if code == _SSH_FAILED:
         for pattern, reason, fix in _FROM_SSH:
             if re.search(pattern, said):
-                return UnreachableError(reason, fix.format(ssh=_by_hand(host)), evidence)
+                master = shlex.join(["ssh", "-M", *ssh_arguments(host), host.name])
+                advice = fix.format(ssh=_by_hand(host), master=master)
+                return UnreachableError(reason, advice, evidence)
         reason = evidence[-1] if evidence else "the connection was cut"
         return UnreachableError(reason, _CHECK_LINK.format(ssh=_by_hand(host)), evidence)
     if code in (126, 127) or re.search("No module named '?accelmon|Command not found", said):

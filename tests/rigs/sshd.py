@@ -49,14 +49,14 @@ class Sshd:
             "  UpdateHostKeys no\n  KexAlgorithms curve25519-sha256\n  SendEnv LC_HOST\n"
         )
 
-    def start(self):
+    def start(self, *options):
         if os.getuid() == 0:
             os.makedirs("/run/sshd", exist_ok=True)  # which its service would have made
         log = self.folder / "log"
         log.write_text("")
         command = [SSHD, "-D", "-f", self.folder / "sshd_config", "-E", log]
         self._process = subprocess.Popen(
-            [*command, "-oAcceptEnv=LC_HOST"], stdin=subprocess.DEVNULL
+            [*command, "-oAcceptEnv=LC_HOST", *options], stdin=subprocess.DEVNULL
         )
         until(lambda: "Server listening" in log.read_text(), log.read_text)
 
