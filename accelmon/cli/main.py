@@ -49,6 +49,7 @@ _COMMANDS = (
     completion,
 )
 _ACTIONS = (bench, run, sweep, stop, prune, recover)
+_START_OR_PRUNE_RUNS = (bench, run, sweep, prune)
 _READ_A_SYSROOT = (dashboard, snapshot, stream, doctor, explain)
 
 
@@ -76,9 +77,13 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _name(arguments: argparse.Namespace) -> str:
+    return str(arguments.module.__name__.rpartition(".")[2])
+
+
 def _refuse_what_flags_forbid(arguments: argparse.Namespace) -> None:
     """The dashboard's flags may stand before any command, as they do in a shell's alias."""
-    name = arguments.module.__name__.rpartition(".")[2]
+    name = _name(arguments)
     if arguments.readonly and arguments.module in _ACTIONS:
         raise UserError(f"--readonly forbids `{name}`")
     if "sysroot" in arguments and arguments.module not in _READ_A_SYSROOT:
@@ -87,6 +92,25 @@ def _refuse_what_flags_forbid(arguments: argparse.Namespace) -> None:
         raise UserError(f"`{name}` does not take {flags[0]}; run it on that host")
     if arguments.replay is not None and arguments.module is not dashboard:
         raise UserError(f"`{name}` does not take --replay")
+
+
+def _warn_about_home() -> None:
+    from accelmon.settings import config, places
+
+    try:
+        config.read()
+    except UserError as error:
+        output.note(f"accelmon: {error}; using the default settings. {config.UNREADABLE_FIX}")
+    if places.state_is_temporary():
+        where = f"there is no home folder, so runs are kept in {places.state_folder()}"
+        output.note(f"accelmon: {where}. {places.NO_HOME_FIX}")
+
+
+def _fail(message: str, code: int, arguments: argparse.Namespace) -> int:
+    output.note(f"accelmon: {message}")
+    if arguments.json:
+        output.print_json(error=message)
+    return code
 
 
 def main() -> int:
@@ -101,13 +125,12 @@ def main() -> int:
     arguments.json = arguments.format == "json"
     try:
         _refuse_what_flags_forbid(arguments)
+        if arguments.module in _START_OR_PRUNE_RUNS:
+            _warn_about_home()
         code: int = arguments.module.execute(arguments)
         sys.stdout.flush()
     except UserError as error:
-        output.note(f"accelmon: {error}")
-        if arguments.json:
-            output.print_json(error=str(error))
-        return exit_codes.BAD_INPUT
+        return _fail(str(error), exit_codes.BAD_INPUT, arguments)
     except KeyboardInterrupt:
         return exit_codes.INTERRUPTED
     except OSError as error:
@@ -116,4 +139,9 @@ def main() -> int:
             return exit_codes.of_signal(signal.SIGPIPE)
         output.note(f"accelmon: {error}")
         return exit_codes.BAD_INPUT
+    except Exception as error:
+        from accelmon import debug_log
+
+        line = debug_log.record(f"`{_name(arguments)}`", error)
+        return _fail(line, exit_codes.FAILED, arguments)
     return code

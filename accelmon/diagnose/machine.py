@@ -5,8 +5,12 @@ from collections.abc import Iterator
 from accelmon.diagnose import xid
 from accelmon.model.device import Device, Icd, StickStory
 from accelmon.model.finding import Finding
-from accelmon.model.snapshot import Probe, Snapshot
+from accelmon.model.snapshot import PYNVML_UNUSABLE, STATE_UNREADABLE, Probe, Snapshot
+from accelmon.settings import config, places
 from accelmon.text import summaries, units
+
+_CHECK_SHARE = "If that folder is on a network share, check the share's server."
+_STATE_FOLDER_FIX = f"{_CHECK_SHARE} Or set XDG_STATE_HOME to a folder that this user can write."
 
 
 def diagnose(snapshot: Snapshot) -> Iterator[Finding]:
@@ -22,7 +26,8 @@ def diagnose(snapshot: Snapshot) -> Iterator[Finding]:
     yield from (broken_icd(icd) for icd in snapshot.icds if icd.broken)
     bad_icd = any(icd.state in ("crashed", "hung") for icd in snapshot.icds)
     for probe in snapshot.probes:
-        if probe.name != "kernel" and not (probe.name == "openvino" and bad_icd):
+        usual = probe.name == "kernel" and probe.state != "failed"  # most users may not read it
+        if not usual and not (probe.name == "openvino" and bad_icd):
             yield from _about_probe(probe)
 
 
@@ -169,6 +174,27 @@ def _about_probe(probe: Probe) -> Iterator[Finding]:
             fix="If this machine has an NVIDIA GPU, run `sudo modprobe nvidia` and read its error.",
             subject=probe.name,
         )
+    elif probe.error_code == PYNVML_UNUSABLE:
+        yield Finding(
+            id="pynvml-outdated",
+            severity="warning",
+            title="An old pynvml is in use, so some NVIDIA readings may be missing"
+            if probe.state == "ok"
+            else "pynvml can't be imported, so NVIDIA GPUs are not read",
+            evidence=evidence,
+            fix="Take the old one off PYTHONPATH. If it is in accelmon's own environment, run `pip "
+            "uninstall pynvml nvidia-ml-py3` and `pip install -U --force-reinstall nvidia-ml-py`.",
+            subject=probe.name,
+        )
+    elif probe.name == "config" and probe.state in ("denied", "stale"):
+        yield Finding(
+            id="config-unreadable",
+            severity="warning",
+            title="config.toml can't be read, so the default settings apply",
+            evidence=evidence,
+            fix=config.UNREADABLE_FIX,
+            subject=probe.name,
+        )
     elif probe.state == "denied":
         yield Finding(
             id="device-permission",
@@ -184,5 +210,37 @@ def _about_probe(probe: Probe) -> Iterator[Finding]:
             severity="warning",
             title=f"The {probe.name} probe {'failed' if probe.state == 'failed' else 'is stuck'}",
             evidence=evidence,
+            fix=_STATE_FOLDER_FIX if probe.error_code == STATE_UNREADABLE else None,
             subject=probe.name,
         )
+
+
+def internal_error(step: str, log_line: str) -> Finding:
+    return Finding(
+        id="internal-error",
+        severity="warning",
+        title=f"accelmon failed while {step}",
+        evidence=(log_line,),
+        fix="This is a bug in accelmon. Report it with `accelmon doctor --bundle FILE`.",
+        subject=step,
+    )
+
+
+def no_home(state_folder: str) -> Finding:
+    return Finding(
+        id="home-missing",
+        severity="info",
+        title="There is no home folder, so runs are kept in a temporary one",
+        evidence=(f"HOME is not set and this user has no passwd entry. Using {state_folder}.",),
+        fix=places.NO_HOME_FIX,
+    )
+
+
+def home_stuck(home: str, reason: str) -> Finding:
+    return Finding(
+        id="home-not-responding",
+        severity="warning",
+        title="The home folder does not respond, so software in it was not checked",
+        evidence=(f"{home}: {reason}",),
+        fix=_CHECK_SHARE,
+    )

@@ -4,12 +4,13 @@ import contextlib
 import io
 import os
 import re
+import socket
 import tarfile
 import time
 from dataclasses import replace
 from typing import TypeVar
 
-from accelmon import __version__
+from accelmon import __version__, debug_log
 from accelmon.machine import doctor
 from accelmon.machine.redaction import Redactor
 from accelmon.model import codec
@@ -18,14 +19,17 @@ from accelmon.model.errors import UserError
 from accelmon.model.snapshot import Snapshot
 from accelmon.probes import inventory, kernel_log, usb_sysfs
 from accelmon.probes.drm_clients import Census
+from accelmon.probes.process_facts import user_name
 from accelmon.probes.sysfs_gpu import SysfsGpu
-from accelmon.probes.sysroot import Sysroot
+from accelmon.probes.sysroot import LIVE, Sysroot
 from accelmon.text import checkup as checkup_text
 from accelmon.text.safe import printable
+from accelmon.threads import TimedCalls
 
 T = TypeVar("T")
 
 _FIRST_PERSON_UID = 1000
+_DEBUG_LOG_TIMEOUT_S = 2
 _ACCOUNT = re.compile(r"^([^:\n]+):[^:\n]*:([0-9]{1,10}):(?:[^:\n]*:){2}([^:\n]*)", re.MULTILINE)
 
 
@@ -77,6 +81,7 @@ def write(path: str, checkup: Checkup, snapshot: Snapshot, root: Sysroot) -> Non
         "/snapshot.json": codec.indented(codec.to_json(codec.document(snapshot))),
         doctor.MANIFEST: codec.indented(codec.to_json(doctor.Manifest(checkup.setup))),
         **_kernel_log(root, redactor),
+        **_debug_log(redactor),
     }
     files = recorder.files | {name: text.encode(errors="replace") for name, text in texts.items()}
     archive = _archive(files, recorder, compressed=not path.endswith(".tar"))
@@ -96,6 +101,9 @@ def _redactor(checkup: Checkup, snapshot: Snapshot, root: Sysroot) -> Redactor:
     users += [node.owner for node in (*setup.nodes.values(), setup.myriad_mutex) if node]
     users += [setup.user, setup.variables.get("SUDO_USER")]
     hosts = [snapshot.host, root.text("/etc/hostname", 256)]
+    # The debug log is this machine's, even with a sysroot.
+    users.append(user_name(LIVE, os.getuid()))
+    hosts.append(socket.gethostname())
     return Redactor(
         users,
         [*hosts, *(host.partition(".")[0] for host in hosts)],
@@ -132,6 +140,14 @@ def _kernel_log(root: Sysroot, redactor: Redactor) -> dict[str, str]:
         for number, line in enumerate(lines)
     )
     return {"/dev/kmsg": "".join(records), "/proc/uptime": f"{time.time() - start_time:.2f} 0\n"}
+
+
+def _debug_log(redactor: Redactor) -> dict[str, str]:
+    try:
+        text = TimedCalls(_DEBUG_LOG_TIMEOUT_S).call("reading the debug log", debug_log.read)
+    except UserError as error:
+        text = f"{error}\n"
+    return {"/debug.log": redactor.text(text)} if text else {}
 
 
 def _archive(files: dict[str, bytes], recorder: _Recorder, *, compressed: bool) -> bytes:

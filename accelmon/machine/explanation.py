@@ -15,6 +15,7 @@ from accelmon.model.finding import Finding
 from accelmon.probes.binaries import dependencies, library_places
 from accelmon.probes.binaries.libraries import Libraries, Place
 from accelmon.probes.sysroot import LIVE, Sysroot
+from accelmon.threads import StuckError
 
 _DEADLINE_S = 5
 
@@ -35,7 +36,11 @@ async def with_local_facts(
         with contextlib.suppress(UserError):  # a script, say
             binary = doctor.inspect(program, root)
     snapshot = probes.snapshot()
-    return sharpen.sharpen(from_log, doctor.examine(snapshot, root, binary), snapshot, device)
+    try:
+        checkup = doctor.examine(snapshot, root, binary)
+    except StuckError:
+        return tuple(from_log)
+    return sharpen.sharpen(from_log, checkup, snapshot, device)
 
 
 def _located(symptom: Finding, root: Sysroot, program: str | None) -> Finding:

@@ -3,12 +3,14 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
+from accelmon import debug_log
 from accelmon.diagnose import incidents
 from accelmon.diagnose.conditions import Conditions
-from accelmon.diagnose.machine import diagnose
+from accelmon.diagnose.machine import diagnose, internal_error
 from accelmon.model.device import Device, DeviceProcess
 from accelmon.model.finding import Finding, worst_first
 from accelmon.model.run import Run
@@ -19,9 +21,12 @@ from accelmon.probes.myriad import MyriadProber
 from accelmon.probes.nvml import NvmlProber
 from accelmon.probes.opencl import OpenClProber
 from accelmon.probes.openvino import OpenVinoProber
-from accelmon.probes.prober import Prober, Reading, Rescan
+from accelmon.probes.prober import Backoff, Prober, Reading, Rescan
 from accelmon.probes.sysfs import SysfsProber
 from accelmon.probes.sysroot import Sysroot
+from accelmon.threads import StuckError
+
+T = TypeVar("T")
 
 _NAMES = ("host", "nvml", "sysfs", "opencl", "myriad", "openvino", "kernel")
 _NOT_YET = Reading(state="starting", settled=False)
@@ -33,6 +38,7 @@ class ProbeSet:
     def __init__(self, interval_s: float, root: Sysroot, leaving_out: Collection[str] = ()) -> None:
         self.rescan = rescan = Rescan()
         self.news = asyncio.Event()
+        self._interval_s = interval_s
         self._root = root
         probers: list[Prober] = [
             host.HostProber(interval_s, root),
@@ -47,6 +53,11 @@ class ProbeSet:
         self._readings |= {prober.name: _NOT_YET for prober in self._probers}
         self._answered_s: dict[str, float] = {}
         self._conditions = Conditions()
+
+    def add(self, prober: Prober) -> None:
+        """A prober from a higher layer. Add it before polling."""
+        self._probers.append(prober)
+        self._readings[prober.name] = _NOT_YET
 
     @property
     def settled(self) -> bool:
@@ -67,18 +78,36 @@ class ProbeSet:
     async def settle(self) -> None:
         """Poll only until it has settled."""
         of_host, *others = self._probers
-        self.record(of_host.name, await anext(of_host.readings()))  # before the others load the CPU
+        async with self.polling([of_host]):  # before the others load the CPU
+            await self._wait_until(lambda: self._readings[of_host.name].settled)
         async with self.polling(others):
-            while not self.settled:
+            await self._wait_until(lambda: self.settled)
+
+    async def wait_for_news(self) -> None:
+        """The host's readings set the pace of frames. Without them, a timer does."""
+        has_pace = self._readings["host"].state != "failed"
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(None if has_pace else self._interval_s):
                 await self.news.wait()
-                self.news.clear()
+
+    async def _wait_until(self, condition: Callable[[], bool]) -> None:
+        while not condition():
+            await self.news.wait()
+            self.news.clear()
 
     async def _poll(self, prober: Prober) -> None:
-        try:
-            async for reading in prober.readings():
-                self.record(prober.name, reading)
-        except Exception as error:  # a fault of ours in one probe must not blank the others
-            self.record(prober.name, Reading(state="failed", error=f"internal error: {error!r}"))
+        backoff = Backoff(self.rescan)
+        while True:
+            try:
+                async for reading in prober.readings():
+                    self.record(prober.name, reading)
+                return
+            except StuckError as error:
+                self.record(prober.name, Reading(state="stale", error=str(error)))
+            except Exception as error:  # a fault of ours in one probe must not blank the others
+                line = debug_log.record(f"the {prober.name} probe", error)
+                self.record(prober.name, Reading(state="failed", error=line))
+            await backoff.wait()
 
     def record(self, name: str, reading: Reading) -> None:
         before, self._readings[name] = self._readings.get(name, _NOT_YET), reading
@@ -88,33 +117,58 @@ class ProbeSet:
         if reading.system or _outline(reading) != _outline(before):
             self.news.set()
 
-    def snapshot(self, runs: tuple[Run, ...] = (), about_runs: Sequence[Finding] = ()) -> Snapshot:
+    def snapshot(self) -> Snapshot:
+        """A step that raises is left out, and a finding says so."""
+        faults: list[Finding] = []
+
+        def attempt(step: str, work: Callable[[], T], otherwise: T) -> T:
+            try:
+                return work()
+            except Exception as error:
+                faults.append(internal_error(step, debug_log.record(step, error)))
+                return otherwise
+
         readings = self._readings
-        nvml = readings["nvml"]
-        gpus = merge.gpus(nvml.devices, readings["sysfs"].devices, nvml.error)
-        offered = readings["openvino"].openvino_devices
-        devices, platforms = merge.linked(
-            [*gpus, *readings["myriad"].devices], readings["opencl"].platforms, offered
-        )
-        snapshot = Snapshot(
-            host=host.name(self._root),
+        of_runs = readings.get("runs", _LEFT_OUT)
+        unmerged = Snapshot(
+            host=attempt("reading the host's name", lambda: host.name(self._root), "unnamed host"),
             time=time.time(),
             system=readings["host"].system or System(),
             probes=tuple(map(self._probe, readings)),
-            devices=_with_runs(devices, runs),
-            opencl=platforms,
+            opencl=readings["opencl"].platforms,
             icds=readings["opencl"].icds,
-            openvino_devices=offered,
-            runs=runs,
+            openvino_devices=readings["openvino"].openvino_devices,
+            runs=of_runs.runs,
         )
+        snapshot = attempt("merging devices", lambda: self._merged(unmerged), None)
+        snapshot = snapshot or replace(unmerged, devices=self._unmerged_devices())
         # Until the devices are listed, a line of the log could not be put down to its own.
         listed = all(readings[name].state != "starting" for name in ("sysfs", "myriad"))
-        findings = [
-            *diagnose(snapshot),
-            *incidents.diagnose(snapshot, readings["kernel"].kernel_lines if listed else ()),
-            *self._conditions.observe(snapshot.gpus, time.monotonic()),
-        ]
-        return replace(snapshot, findings=worst_first([*_one_each(findings), *about_runs]))
+        kernel_lines = readings["kernel"].kernel_lines if listed else ()
+        rules: dict[str, Callable[[], Iterable[Finding]]] = {
+            "checking devices and probes": lambda: diagnose(snapshot),
+            "checking the kernel's log": lambda: incidents.diagnose(snapshot, kernel_lines),
+            "checking GPU readings": lambda: self._conditions.observe(
+                snapshot.gpus, time.monotonic()
+            ),
+        }
+        findings: list[Finding] = []
+        for step, rule in rules.items():  # what a rule has found before it raises is kept
+            attempt(step, lambda: findings.extend(rule()), None)  # noqa: B023
+        findings = [*_one_each(findings), *of_runs.findings, *faults]
+        return replace(snapshot, findings=worst_first(findings))
+
+    def _merged(self, snapshot: Snapshot) -> Snapshot:
+        nvml, sysfs, myriad = (self._readings[name] for name in ("nvml", "sysfs", "myriad"))
+        gpus = merge.gpus(nvml.devices, sysfs.devices, None if nvml.state == "ok" else nvml.error)
+        devices, platforms = merge.linked(
+            [*gpus, *myriad.devices], snapshot.opencl, snapshot.openvino_devices
+        )
+        return replace(snapshot, devices=_with_runs(devices, snapshot.runs), opencl=platforms)
+
+    def _unmerged_devices(self) -> tuple[Device, ...]:
+        readings = (self._readings[name] for name in ("sysfs", "nvml", "myriad"))
+        return tuple({d.id: d for reading in readings for d in reading.devices}.values())
 
     def _probe(self, name: str) -> Probe:
         reading, answered_s = self._readings[name], self._answered_s.get(name)
@@ -129,7 +183,8 @@ class ProbeSet:
 
 def _outline(reading: Reading) -> object:
     devices = [(device.id, device.state, device.usb, device.story) for device in reading.devices]
-    return devices, replace(reading, devices=())
+    runs = [(r.id, r.state, r.phase, r.stop_is_held, r.worker_alive) for r in reading.runs]
+    return devices, runs, replace(reading, devices=(), runs=())
 
 
 def _with_runs(devices: Sequence[Device], runs: Sequence[Run]) -> tuple[Device, ...]:

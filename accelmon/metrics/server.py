@@ -9,9 +9,11 @@ import socketserver
 import threading
 from collections.abc import AsyncGenerator, Callable, Iterable
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
+from wsgiref.types import StartResponse, WSGIEnvironment
 
 from prometheus_client import CollectorRegistry, Metric, make_wsgi_app
 
+from accelmon import debug_log
 from accelmon.metrics.exposition import samples_of
 from accelmon.model.errors import UserError
 from accelmon.model.snapshot import Snapshot
@@ -49,7 +51,8 @@ class Exporter(socketserver.ThreadingMixIn, WSGIServer):
             raise UserError(problem + _ADVICE.get(error.errno or 0, "")) from None
         registry = CollectorRegistry()
         registry.register(self)
-        self.set_app(make_wsgi_app(registry))
+        self._metrics_app = make_wsgi_app(registry)
+        self.set_app(self._answer)
 
     @property
     def url(self) -> str:
@@ -60,6 +63,13 @@ class Exporter(socketserver.ThreadingMixIn, WSGIServer):
         socketserver.TCPServer.server_bind(self)
         self.server_name, self.server_port = self._host, self.server_address[1]
         self.setup_environ()
+
+    def _answer(self, request: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
+        try:
+            return list(self._metrics_app(request, respond))
+        except Exception as error:
+            respond("500 Internal Server Error", [("Content-Type", "text/plain; charset=utf-8")])
+            return [f"{debug_log.record('a scrape', error)}\n".encode(errors="replace")]
 
     def collect(self) -> Iterable[Metric]:
         return samples_of(self._latest).collect()

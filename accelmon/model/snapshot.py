@@ -8,6 +8,9 @@ from accelmon.model.finding import Finding
 from accelmon.model.run import Run
 
 ProbeState = Literal["starting", "ok", "absent", "denied", "stale", "failed"]
+# A probe's error codes that are accelmon's own, not a driver's.
+PYNVML_UNUSABLE = "PYNVML_UNUSABLE"
+STATE_UNREADABLE = "STATE_UNREADABLE"
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -12,6 +12,7 @@ import time
 from collections.abc import AsyncIterator
 from typing import Literal, TypeVar
 
+from accelmon import debug_log
 from accelmon.model import codec
 from accelmon.text import units
 
@@ -116,7 +117,9 @@ class Conversation:
             raise await self._cause_of_death()
         try:
             if line.startswith(b'{"exception":'):
-                raise ChildError("failed", codec.parse(line)["exception"], self._last_words())
+                fault = codec.read(line, dict[str, debug_log.Fault])["exception"]
+                logged = debug_log.record("a probe's process", fault)
+                raise ChildError("failed", logged, self._last_words())
             return codec.read(line, reply)
         except ValueError as error:
             raise ChildError("failed", f"garbled answer: {error}") from None

@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 
+from accelmon import debug_log
 from accelmon.model.device import Device
 from accelmon.model.snapshot import ProbeState
 from accelmon.probes.child import ChildError, Conversation
@@ -19,7 +20,7 @@ _FIRST_WINDOW_S = 0.5
 @dataclass(frozen=True)
 class Reply:
     gpus: tuple[GpuReport, ...] = ()
-    error: str | None = None
+    error: str | None = None  # beside GPUs, it is only a warning
     error_code: str | None = None
 
 
@@ -35,7 +36,13 @@ async def follow(
         has_rates = first_s is not None and time.monotonic() - first_s >= _FIRST_WINDOW_S
         settled = whole and (has_rates or not any(map(_has_counters, devices)))
         state: ProbeState = "ok" if whole or devices else "starting"
-        yield Reading(state=state, devices=devices, settled=settled)
+        if faults := [debug_log.record("reading a GPU", g.fault) for g in reply.gpus if g.fault]:
+            yield Reading(state="failed", error=faults[0], devices=devices, settled=settled)
+        else:
+            error, code = reply.error, reply.error_code
+            yield Reading(
+                state=state, error=error, error_code=code, devices=devices, settled=settled
+            )
 
         undecided = any(gpu.late_s and not gpu.blocked for gpu in reply.gpus)
         if whole and not settled:

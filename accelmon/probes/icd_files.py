@@ -10,11 +10,13 @@ from dataclasses import dataclass
 
 from accelmon.probes.prober import Rescan
 from accelmon.probes.sysroot import LIVE, Sysroot
+from accelmon.threads import TimedCalls
 
 _DEFAULT_VENDORS = "/etc/OpenCL/vendors"
 _MOST_PATH_BYTES = 4096
 _DEVICE_NODES = ("/dev/dri/*", "/dev/accel/*", "/dev/nvidia[0-9]*", "/dev/kfd")
 _LOOK_EVERY_S = 2
+_LOOK_TIMEOUT_S = 3
 
 
 @dataclass(frozen=True)
@@ -48,20 +50,29 @@ def installed(root: Sysroot = LIVE, environment: Mapping[str, str] = os.environ)
 
 
 class DriverWatch:
-    """Tells when OpenCL's or OpenVINO's answer may have changed; asking them is too dear."""
+    """Tells when OpenCL's or OpenVINO's answer may have changed; asking them is too dear.
+
+    Its methods raise StuckError: pip and conda put .icd files under the home folder.
+    """
 
     def __init__(self, rescan: Rescan) -> None:
         self._rescan = rescan
-        self._seen = self._look()
+        self._calls = TimedCalls(_LOOK_TIMEOUT_S)
+        self._seen: object = None
+
+    async def mark(self) -> list[IcdEntry]:
+        """The drivers now, which `changed` compares with."""
+        self._seen = entries, _ = await self._look()
+        return entries
 
     async def changed(self) -> None:
-        while (now := self._look()) == self._seen:
+        while await self._look() == self._seen:
             await self._rescan.wait(_LOOK_EVERY_S)
-        self._seen = now
 
-    def _look(self) -> object:
+    async def _look(self) -> tuple[list[IcdEntry], object]:
+        entries = await self._calls.call_async("reading the .icd files", installed)
         nodes = [sorted(glob.glob(pattern)) for pattern in _DEVICE_NODES]
-        return installed(), nodes, self._rescan.count
+        return entries, (nodes, self._rescan.count)
 
 
 def _vendor_folder(environment: Mapping[str, str]) -> str:

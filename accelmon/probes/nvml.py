@@ -42,7 +42,7 @@ class NvmlProber:
             async with contextlib.aclosing(self._while_open()) as readings:
                 async for reading in readings:
                     yield reading
-            if reading.error:
+            if reading.state not in ("ok", "starting"):
                 await self._backoff.wait()
 
     async def _while_open(self) -> AsyncGenerator[Reading, None]:
@@ -51,7 +51,7 @@ class NvmlProber:
         try:
             async with self.child.running() as child:
                 first = await child.ask(gpu_reports.Reply, _INIT_DEADLINE_S)
-                if first.error is None:
+                if first.gpus or first.error is None:
                     async for reading in gpu_reports.follow(child, first, self._interval_s):
                         self._known = reading.devices
                         self._rest.observe(all(map(sleep.is_idle, self._known)), time.monotonic())

@@ -33,7 +33,7 @@ class OpenClProber:
     async def readings(self) -> AsyncIterator[Reading]:
         results: dict[IcdEntry, _Result] = {}
         while True:
-            entries = icd_files.installed()
+            entries = await self._watch.mark()
             results = {entry: results[entry] for entry in entries if entry in results}
             tasks = {asyncio.create_task(self._probe(entry)): entry for entry in entries}
             try:

@@ -26,6 +26,7 @@ class OpenVinoProber:
 
     async def readings(self) -> AsyncIterator[Reading]:
         for attempt in itertools.count():
+            await self._watch.mark()
             reply = _Reply()
             try:
                 async with self._child.running() as child:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from accelmon.model.device import Device, Icd, OpenClPlatform, OpenVinoDevice
+from accelmon.model.finding import Finding
+from accelmon.model.run import Run
 from accelmon.model.snapshot import KernelLine, ProbeState, System
 
 
@@ -24,6 +26,8 @@ class Reading:
     icds: tuple[Icd, ...] = ()
     openvino_devices: tuple[OpenVinoDevice, ...] = ()
     kernel_lines: tuple[KernelLine, ...] = ()
+    runs: tuple[Run, ...] = ()
+    findings: tuple[Finding, ...] = ()  # about the run folders
 
 
 class Prober(Protocol):

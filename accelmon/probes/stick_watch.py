@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import functools
 import os
 import time
 from collections.abc import Iterator
@@ -15,10 +16,12 @@ from accelmon.probes import boot_mutex, processes, stick_states, usb_sysfs
 from accelmon.probes.stick_states import Memory
 from accelmon.probes.sysroot import LIVE, Sysroot
 from accelmon.settings import places
+from accelmon.threads import TimedCalls
 
 _FORMAT = 1
 _MOST_MEMORY_BYTES = 2**20
 _HOLDER_SEARCH_EVERY_S = 5
+_FILE_TIMEOUT_S = 2  # well within the deadline for the USB child's reply
 
 
 @dataclass(frozen=True)
@@ -27,37 +30,62 @@ class _Stored:
     format: int = _FORMAT
 
 
+@dataclass(frozen=True)
+class _Look:
+    memory: Memory
+    links: dict[str, UsbLink]
+    time: float
+    unsaved: bool
+
+
 class StickWatch:
+    """While the stored memory can't be reached, the bus is still watched and `trouble` says why."""
+
     def __init__(self, root: Sysroot = LIVE) -> None:
+        self.trouble: str | None = None
         self._root = root
-        self._path = places.state_folder() / f"sticks-{_machine_id()}.json"
+        self._file_calls = TimedCalls(_FILE_TIMEOUT_S)
         self._memory: Memory = {}
         self._unsaved = False
         self._seen_booted_s: dict[str, float] = {}
         self._holders: dict[UsbLink, tuple[DeviceProcess, ...]] = {}
         self._searched_s = 0.0
 
+    @functools.cached_property
+    def _path(self) -> Path:
+        return places.state_folder() / f"sticks-{_machine_id()}.json"
+
+    @property
+    def _subject(self) -> str:
+        return f"reading {places.abbreviated(self._path)}"
+
     def look(self) -> tuple[Device, ...]:
-        # What is stored is about this machine, and a sysroot may be another.
-        remembers = self._root.live
-        # Watchers take turns, or a slow one could write down a state that is already past.
-        with self._turn() as may_write:
-            before = self._load() if remembers and not self._unsaved else self._memory
-            links = usb_sysfs.myriad_links(self._root)
-            booting = bool(remembers and (links or before) and boot_mutex.read().holders)
-            now = time.time()
-            self._memory = stick_states.advance(before, links, booting, now)
-            if remembers and may_write and (self._memory != before or self._unsaved):
-                self._unsaved = not self._save()
-        self._find_holders(list(links.values()))
+        self.trouble, look = None, None
+        if self._root.live:  # what is stored is about this machine, and a sysroot may be another
+            try:
+                look = self._file_calls.call(self._subject, self._look_and_store)
+            except UserError as error:
+                self.trouble = str(error)
+        look = look or self._look_after(self._memory)
+        self._memory, self._unsaved = look.memory, look.unsaved
+        self._find_holders(list(look.links.values()))
         return tuple(
-            self._with_what_we_saw(stick_states.describe(port, known, links.get(port), now))
+            self._with_what_we_saw(
+                stick_states.describe(port, known, look.links.get(port), look.time)
+            )
             for port, known in self._memory.items()
         )
 
-    def has_work(self) -> bool:
+    async def has_work(self) -> bool:
         """Whether a stick is plugged in, or is remembered."""
-        return bool(usb_sysfs.myriad_links(self._root) or (self._root.live and self._load()))
+        self.trouble = None
+        if (plugged := bool(usb_sysfs.myriad_links(self._root))) or not self._root.live:
+            return plugged
+        try:
+            return bool(await self._file_calls.call_async(self._subject, self._load, "load"))
+        except UserError as error:
+            self.trouble = str(error)
+            return False
 
     def find(self, port: str) -> Device:
         sticks = self.look()
@@ -70,10 +98,28 @@ class StickWatch:
     def forget(self, port: str) -> None:
         if (stick := self.find(port)).state != "missing":
             raise UserError(f"{port} is {stick.state}; only a missing stick can be dismissed")
+        if self.trouble:
+            raise UserError(self.trouble)
         with self._turn():
             self._memory = {p: known for p, known in self._load().items() if p != port}
-            if not self._save():
+            if not self._save(self._memory):
                 raise UserError(f"can't write {self._path}")
+
+    def _look_and_store(self) -> _Look:
+        """This changes nothing in `self`, because it may end long after its deadline."""
+        # Watchers take turns, or a slow one could write down a state that is already past.
+        with self._turn() as may_write:
+            before = self._memory if self._unsaved else self._load()
+            look = self._look_after(before)
+            if may_write and (look.memory != before or look.unsaved):
+                return replace(look, unsaved=not self._save(look.memory))
+        return look
+
+    def _look_after(self, before: Memory) -> _Look:
+        links = usb_sysfs.myriad_links(self._root)
+        booting = bool(self._root.live and (links or before) and boot_mutex.read().holders)
+        now = time.time()
+        return _Look(stick_states.advance(before, links, booting, now), links, now, self._unsaved)
 
     def _with_what_we_saw(self, stick: Device) -> Device:
         assert stick.story is not None
@@ -125,12 +171,12 @@ class StickWatch:
         except (OSError, ValueError):
             return {}
 
-    def _save(self) -> bool:
+    def _save(self, memory: Memory) -> bool:
         draft = self._path.with_suffix(f".{os.getpid()}")
         try:
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with draft.open("w") as file:
-                file.write(codec.to_json(_Stored(self._memory)))
+                file.write(codec.to_json(_Stored(memory)))
                 file.flush()
                 os.fsync(file.fileno())  # a wedged stick often ends in a power cut
             draft.replace(self._path)

@@ -16,11 +16,14 @@ from accelmon.model.job import Preset
 from accelmon.model.run import Phase
 from accelmon.settings import places, presets
 from accelmon.settings.keys import fields_of, refuse_unknown
+from accelmon.threads import TimedCalls
 
 MOST_CONFIG_BYTES = 2**20
+UNREADABLE_FIX = "Make it readable, or set XDG_CONFIG_HOME to another folder."
 LATENCY_GROUPS = ("p50", "p90", "p99", "min", "mean", "max")
 _GROUPS = ("rate", "period", "count", "total", "time_unit", "unit", "label", "devices")
 _BUILT_IN_PATTERNS = Path(__file__).with_name("patterns.toml")
+_READS = TimedCalls(timeout_s=2)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,34 +58,55 @@ class Config:
 
 
 def load(path: Path | None = None) -> Config:
-    path = path or places.config_file()
+    """A mistake raises UserError. A file that can't be read gives the defaults; `read` says why."""
     try:
-        with path.open("rb") as file:
-            content = file.read(MOST_CONFIG_BYTES + 1)
-        if len(content) > MOST_CONFIG_BYTES:
-            raise ValueError("it is larger than 1 MiB")
-        utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-        return _checked(tomllib.loads(content.decode("utf-16" if utf16 else "utf-8-sig")))
-    except (FileNotFoundError, NotADirectoryError):
+        content = read(path)
+    except UserError:
         return Config()
+    return _parse(content, path or places.config_file())
+
+
+def read(path: Path | None = None) -> bytes:
+    """Empty if there is no file. Raises UserError, or StuckError on a dead home."""
+    if (path := path or places.config_file()) is None:
+        return b""
+
+    def read_file() -> bytes:
+        with path.open("rb") as file:
+            return file.read(MOST_CONFIG_BYTES + 1)
+
+    try:
+        return _READS.call(f"reading {places.abbreviated(path)}", read_file, key=path)
+    except (FileNotFoundError, NotADirectoryError):
+        return b""
     except OSError as error:
-        raise UserError(f"can't read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise UserError(f"{path} is not UTF-8 text") from None
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"{path}: {str(error).replace('`$.', '`')}") from None
+        raise UserError(f"can't read {places.abbreviated(path)}: {error.strerror}") from None
 
 
 def patterns(config: Config) -> tuple[Pattern, ...]:
     """The first one that matches a line wins, so the user's come first."""
-    return config.pattern + load(_BUILT_IN_PATTERNS).pattern
+    return config.pattern + _parse(_BUILT_IN_PATTERNS.read_bytes(), _BUILT_IN_PATTERNS).pattern
 
 
 def refuse_unknown_runtime(name: str, known: Collection[str]) -> None:
+    where = places.config_file() or "config.toml"
     try:
-        refuse_unknown([name], list(known), f"[runtime.NAME] in {places.config_file()}")
+        refuse_unknown([name], list(known), f"[runtime.NAME] in {where}")
     except ValueError as error:
+        read()  # if the file can't be read, that is the error to give
         raise UserError(str(error)) from None
+
+
+def _parse(content: bytes, path: Path | None) -> Config:
+    try:
+        if len(content) > MOST_CONFIG_BYTES:
+            raise ValueError("it is larger than 1 MiB")
+        utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+        return _checked(tomllib.loads(content.decode("utf-16" if utf16 else "utf-8-sig")))
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8 text") from None
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path}: {str(error).replace('`$.', '`')}") from None
 
 
 def _checked(table: dict[str, Any]) -> Config:

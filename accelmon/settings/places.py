@@ -1,15 +1,37 @@
 """Where accelmon keeps its files."""
 
+import contextlib
 import os
+import pwd
+import stat
 from pathlib import Path
+
+from accelmon.model.errors import UserError
+
+NO_HOME_FIX = "Set HOME, or XDG_STATE_HOME, to a folder that this user can write."
+
+
+def home() -> Path | None:
+    """None without HOME or a passwd entry, as under `docker run --user`."""
+    given = os.environ.get("HOME", "")
+    if not os.path.isabs(given):
+        with contextlib.suppress(KeyError):
+            given = pwd.getpwuid(os.getuid()).pw_dir
+    return Path(given) if os.path.isabs(given) else None
 
 
 def state_folder() -> Path:
-    return _xdg_home("XDG_STATE_HOME", "~/.local/state") / "accelmon"
+    """Raises UserError if there is no home, and no safe place instead."""
+    return _xdg_folder("XDG_STATE_HOME", ".local/state") or _temporary_state_folder()
 
 
-def config_file() -> Path:
-    return _xdg_home("XDG_CONFIG_HOME", "~/.config") / "accelmon" / "config.toml"
+def state_is_temporary() -> bool:
+    return _xdg_folder("XDG_STATE_HOME", ".local/state") is None
+
+
+def config_file() -> Path | None:
+    folder = _xdg_folder("XDG_CONFIG_HOME", ".config")
+    return folder and folder / "config.toml"
 
 
 def shared_lock_folder() -> Path:
@@ -26,10 +48,26 @@ def myriad_boot_mutex() -> Path:
 
 def abbreviated(path: Path) -> str:
     """With ~ for the home folder, so that a message fits on one line."""
-    home = os.path.expanduser("~")
-    return f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path)
+    base = home()
+    return f"~/{path.relative_to(base)}" if base and path.is_relative_to(base) else str(path)
 
 
-def _xdg_home(variable: str, default: str) -> Path:
+def _xdg_folder(variable: str, beneath_home: str) -> Path | None:
     given = os.environ.get(variable, "")
-    return Path(given if os.path.isabs(given) else os.path.expanduser(default)).absolute()
+    if os.path.isabs(given):
+        return Path(given, "accelmon")
+    base = home()
+    return base and base / beneath_home / "accelmon"
+
+
+def _temporary_state_folder() -> Path:
+    """A stored run can be run again, so a folder that someone else prepared is refused."""
+    given = os.environ.get("TMPDIR", "")
+    folder = Path(given if os.path.isabs(given) else "/tmp", f"accelmon-{os.getuid()}")
+    with contextlib.suppress(OSError):
+        folder.mkdir(mode=0o700, exist_ok=True)
+        status = folder.lstat()
+        private = status.st_uid == os.getuid() and not status.st_mode & 0o077
+        if private and stat.S_ISDIR(status.st_mode):
+            return folder
+    raise UserError(f"there is no home folder, and {folder} is not a private one. {NO_HOME_FIX}")

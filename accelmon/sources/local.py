@@ -1,13 +1,14 @@
-"""This machine: a poller task for each prober and one for the run folders.
+"""This machine: a poller task for each prober, and a thread with a deadline for each request.
 
 What the first frame does not need is imported where it is used.
 """
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Hashable
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
+from accelmon import debug_log
 from accelmon.model.comparison import Comparison
 from accelmon.model.device import DeviceProcess
 from accelmon.model.errors import UserError
@@ -16,14 +17,14 @@ from accelmon.model.recovery import Outcome, Plan
 from accelmon.model.run import Run, Sample
 from accelmon.model.snapshot import Snapshot
 from accelmon.model.sweep import SweepResult
-from accelmon.probes.prober import Reading, next_tick
 from accelmon.probes.sysroot import LIVE, Sysroot
 from accelmon.runs import output
-from accelmon.runs.store import Listing, RunStore
+from accelmon.runs.store import RunStore
 from accelmon.settings import config
 from accelmon.sources import paths
+from accelmon.sources.home_probes import ConfigProber, RunsProber
 from accelmon.sources.source import require_writable
-from accelmon.sources.threads import in_thread
+from accelmon.threads import StuckError, TimedCalls
 
 if TYPE_CHECKING:
     from accelmon.machine.probe_set import ProbeSet
@@ -32,10 +33,12 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-RECENT_RUNS = 20
-_RUNS_EVERY_S = 0.5
 _GATHER_S = 0.05  # pollers wake together; this lets all their readings into one frame
 _GRAPH_SAMPLES = 600
+_ONE_FILE_TIMEOUT_S = 5
+_MANY_FILES_TIMEOUT_S = 60
+_ACTION_TIMEOUT_S = 60
+_RECOVERY_TIMEOUT_S = 300
 
 
 class LocalSource:
@@ -45,33 +48,35 @@ class LocalSource:
         self.interval_s = interval_s
         self.readonly = readonly
         self._root = root
-        self._store = RunStore()
-        self._listing = Listing()
-        self._sweep: SweepReader | None = None
-        self._reading_sweep = asyncio.Lock()
+        self._runs = RunsProber(lambda: self._store)
+        self._idle_sweep: dict[str | None, SweepReader] = {}
+        self._calls: dict[str, TimedCalls] = {}
+
+    @cached_property
+    def _store(self) -> RunStore:
+        """Not made at the start, because it raises UserError where there is no place for it."""
+        return RunStore()
 
     @cached_property
     def _probes(self) -> "ProbeSet":
         from accelmon.machine.probe_set import ProbeSet
 
-        return ProbeSet(self.interval_s, self._root)
+        probes = ProbeSet(self.interval_s, self._root)
+        probes.add(self._runs)
+        probes.add(ConfigProber(probes.rescan))
+        return probes
 
     async def snapshots(self) -> AsyncGenerator[Snapshot, None]:
         async with self._probes.polling():
-            runs_poller = asyncio.create_task(self._poll_runs())
-            try:
-                while True:
-                    yield self._snapshot()
-                    await self._probes.news.wait()
-                    await asyncio.sleep(_GATHER_S)
-                    self._probes.news.clear()
-            finally:
-                runs_poller.cancel()
+            while True:
+                yield self._probes.snapshot()
+                await self._probes.wait_for_news()
+                await asyncio.sleep(_GATHER_S)
+                self._probes.news.clear()
 
     async def settled_snapshot(self) -> Snapshot:
         await self._probes.settle()
-        await self._read_runs()
-        return self._snapshot()
+        return self._probes.snapshot()
 
     def rescan(self) -> None:
         self._probes.rescan.request()
@@ -81,19 +86,19 @@ class LocalSource:
 
         while not self._probes.settled:  # noqa: ASYNC110
             await asyncio.sleep(_GATHER_S)
-        snapshot = self._snapshot()
-        return await in_thread(lambda: doctor.examine(snapshot, self._root))
+        snapshot = self._probes.snapshot()
+        return await self._call("the check-up", lambda: doctor.examine(snapshot, self._root))
 
     async def check(self, job: Job) -> Job:
         from accelmon.runs import control
 
-        return await in_thread(lambda: control.check(job))
+        return await self._call("checking the job", lambda: control.check(job), object())
 
     async def start(self, job: Job) -> Run:
         from accelmon.runs import control
 
-        run = await self._act(lambda: control.start(self._store, job))
-        await self._read_runs()
+        run = await self._act("starting the run", lambda: control.start(self._store, job))
+        self._probes.record(self._runs.name, await self._runs.read())
         return run
 
     async def stop(self, run_id: str, *, force: bool = False) -> None:
@@ -101,99 +106,115 @@ class LocalSource:
 
         how = control.FORCE if force else control.STOP
         await self._act(
+            "stopping the run",
             lambda: control.request_stop(
                 self._store, control.standing_for(self._store, run_id), how
-            )
+            ),
         )
 
     async def signal(self, process: DeviceProcess, number: int) -> None:
         from accelmon.runs import signalling
 
         pid, start_ticks = process.pid, process.start_ticks or 0
-        await self._act_on_hardware(lambda: signalling.send(self._store, pid, start_ticks, number))
+        await self._act_on_hardware(
+            "sending the signal", lambda: signalling.send(self._store, pid, start_ticks, number)
+        )
 
     async def history(self, most: int | None) -> tuple[Run, ...]:
-        return await in_thread(lambda: self._store.read_all(self._store.ids()[:most]).runs)
+        return await self._call(
+            "reading the history", lambda: self._store.read_all(self._store.ids()[:most]).runs, most
+        )
 
     async def samples(self, run_id: str) -> tuple[Sample, ...]:
-        return await in_thread(lambda: self._store.folder(run_id).read_samples(_GRAPH_SAMPLES))
+        return await self._call(
+            "reading the run's samples",
+            lambda: self._store.folder(run_id).read_samples(_GRAPH_SAMPLES),
+            run_id,
+            _ONE_FILE_TIMEOUT_S,
+        )
 
     async def output(self, run_id: str, most_lines: int) -> tuple[str, ...]:
-        folder = self._store.folder(run_id).path
-        return await in_thread(lambda: output.last_lines(folder, most_lines))
+        return await self._call(
+            "reading the run's output",
+            lambda: output.last_lines(self._store.folder(run_id).path, most_lines),
+            (run_id, most_lines),
+            _ONE_FILE_TIMEOUT_S,
+        )
 
     async def run(self, run_id: str) -> Run:
-        return await in_thread(lambda: self._store.read_in_full(run_id))
+        return await self._call("reading the run", lambda: self._store.read_in_full(run_id), run_id)
 
     async def sweep(self, run_id: str) -> SweepResult:
         from accelmon.runs.sweeps import SweepReader
 
         def read() -> SweepResult:
-            reader = SweepReader(self._store, run_id)
-            if self._sweep is None or self._sweep.id != reader.id:
-                self._sweep = reader
-            return self._sweep.read()
+            # The last reader remembers what it has read. Taking it out keeps it to one thread.
+            fresh = SweepReader(self._store, run_id)
+            reader = self._idle_sweep.pop(fresh.id, fresh)
+            result = reader.read()
+            self._idle_sweep = {reader.id: reader}
+            return result
 
-        async with self._reading_sweep:
-            return await in_thread(read)
+        return await self._call("reading the sweep", read, run_id)
 
     async def compare(self, a: str, b: str) -> Comparison:
         from accelmon.runs.compare import compare
 
-        return await in_thread(lambda: compare(self._store, a, b))
+        return await self._call("comparing the runs", lambda: compare(self._store, a, b), (a, b))
 
     async def presets(self) -> tuple[Preset, ...]:
-        return await in_thread(lambda: config.load().preset)
+        return await self._call("reading the presets", lambda: config.load().preset)
 
     async def model_paths(self, prefix: str) -> list[str]:
-        return await in_thread(lambda: paths.model_paths(prefix))
+        return await self._call(
+            "listing the folder", lambda: paths.model_paths(prefix), prefix, _ONE_FILE_TIMEOUT_S
+        )
 
     async def recovery_plan(self, port: str) -> Plan:
         from accelmon.recovery import recover
 
-        return await self._act_on_hardware(lambda: recover.plan(port))
+        return await self._act_on_hardware("planning the recovery", lambda: recover.plan(port))
 
     async def recover(self, port: str, step: int) -> Outcome:
         from accelmon.recovery import recover
 
-        return await self._act_on_hardware(lambda: recover.take_step_apart(port, step))
+        return await self._act_on_hardware(
+            "the recovery step", lambda: recover.take_step_apart(port, step), _RECOVERY_TIMEOUT_S
+        )
 
     async def forget(self, port: str) -> None:
         from accelmon.probes.stick_watch import StickWatch
 
-        await self._act_on_hardware(lambda: StickWatch().forget(port))
+        await self._act_on_hardware("forgetting the stick", lambda: StickWatch().forget(port))
 
-    async def _act(self, work: Callable[[], T]) -> T:
+    async def _call(
+        self,
+        subject: str,
+        work: Callable[[], T],
+        key: Hashable = None,
+        timeout_s: float = _MANY_FILES_TIMEOUT_S,
+    ) -> T:
+        """Each kind of request has its own threads, so stuck reads never bar a stop."""
+        calls = self._calls.setdefault(subject, TimedCalls(timeout_s))
+        try:
+            return await calls.call_async(subject, work, key)
+        except UserError:
+            raise
+        except Exception as error:
+            raise UserError(debug_log.record(subject, error)) from None
+
+    async def _act(
+        self, subject: str, work: Callable[[], T], timeout_s: float = _ACTION_TIMEOUT_S
+    ) -> T:
         require_writable(self)
-        return await in_thread(work)
+        try:
+            return await self._call(subject, work, object(), timeout_s)  # never shared
+        except StuckError as error:
+            raise UserError(f"{error}; what is stuck may still take effect") from None
 
-    async def _act_on_hardware(self, work: Callable[[], T]) -> T:
+    async def _act_on_hardware(
+        self, subject: str, work: Callable[[], T], timeout_s: float = _ACTION_TIMEOUT_S
+    ) -> T:
         if not self._root.live:
             raise UserError("not with --sysroot: its processes and ports may be another machine's")
-        return await self._act(work)
-
-    async def _poll_runs(self) -> None:
-        while True:
-            await self._read_runs()
-            await next_tick(_RUNS_EVERY_S)
-
-    async def _read_runs(self) -> None:
-        try:
-            listing = await in_thread(lambda: self._store.recent(RECENT_RUNS))
-        except UserError as error:
-            self._listing = Listing()
-            self._probes.record("runs", Reading(state="failed", error=str(error)))
-            return
-        if _states(listing) != _states(self._listing):
-            self._probes.news.set()
-        self._listing = listing
-        self._probes.record("runs", Reading())
-
-    def _snapshot(self) -> Snapshot:
-        return self._probes.snapshot(self._listing.runs, self._listing.findings)
-
-
-def _states(listing: Listing) -> object:
-    return [
-        (run.id, run.state, run.phase, run.stop_is_held, run.worker_alive) for run in listing.runs
-    ]
+        return await self._act(subject, work, timeout_s)

@@ -12,7 +12,7 @@ from accelmon.model.run import Run, Sample
 from accelmon.model.snapshot import Snapshot
 from accelmon.sources import methods
 from accelmon.sources.recording import Recording
-from accelmon.sources.threads import in_thread
+from accelmon.threads import in_thread
 
 REFUSAL = "this is a replay: nothing can be asked of the machine, or done on it"
 SPEEDS = (0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)

@@ -7,13 +7,13 @@ import time
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from accelmon import __version__
+from accelmon import __version__, debug_log
 from accelmon.model import codec
 from accelmon.model.errors import UserError
 from accelmon.model.snapshot import Snapshot
 from accelmon.sources import methods, wire
 from accelmon.sources.source import Source
-from accelmon.sources.threads import in_thread
+from accelmon.threads import in_thread
 
 _MOST_START_S = 3  # for the probes' first answers, without which a line says nothing
 
@@ -98,8 +98,12 @@ class Server:
                 async with self._turn:
                     packed = self._packer.value(request.method, result, hint)
                     await self._send(reply=request.id, result=packed)
+            except ConnectionError:
+                raise
             except Exception as error:  # whatever it is, the other end is waiting to hear
-                words = str(error) if isinstance(error, UserError) else f"failed there: {error!r}"
+                words = str(error)
+                if not isinstance(error, UserError):
+                    words = f"failed there: {debug_log.record('answering a request', error)}"
                 async with self._turn:
                     self._packer.forget(request.method)
                     await self._send(reply=request.id, error=words)

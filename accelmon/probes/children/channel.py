@@ -6,9 +6,11 @@ import resource
 import signal
 import socket
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from typing import NoReturn
 
+from accelmon.debug_log import Fault
 from accelmon.model import codec
 
 _PR_SET_PDEATHSIG = 1
@@ -18,13 +20,20 @@ class Channel:
     def __init__(self, descriptor: int) -> None:
         os.set_inheritable(descriptor, False)
         self._socket = socket.socket(fileno=descriptor)
+        self._thread_error: BaseException | None = None
 
     def send(self, **fields: object) -> None:
         self._socket.sendall(codec.to_json(fields).encode() + b"\n")
 
     def requests(self) -> Iterator[None]:
         while self._socket.recv(1):
+            if self._thread_error:
+                raise self._thread_error
             yield
+
+    def note_dead_thread(self, death: threading.ExceptHookArgs) -> None:
+        """The next request fails, so that the parent reports it and starts a whole child."""
+        self._thread_error = death.exc_value
 
 
 def serve(probe: Callable[[Channel], None]) -> NoReturn:
@@ -34,8 +43,9 @@ def serve(probe: Callable[[Channel], None]) -> NoReturn:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a bad driver crashes on every retry
     if os.getppid() == parent_pid:
         channel = Channel(descriptor)
+        threading.excepthook = channel.note_dead_thread
         try:
             probe(channel)
         except Exception as error:
-            channel.send(exception=f"{type(error).__name__}: {error}")
+            channel.send(exception=Fault.of(error))
     os._exit(0)  # drivers' exit handlers can hang or crash too

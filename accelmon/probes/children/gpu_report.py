@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from accelmon.debug_log import Fault
 from accelmon.model.device import Device
 
 UNRESPONSIVE_AFTER_S = 2.5
@@ -14,6 +15,7 @@ class GpuReport:
     late_s: float | None
     call: str | None
     call_s: float
+    fault: Fault | None = None  # what its last reading raised
 
     @property
     def blocked(self) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Generic, Protocol, TypeVar
 
+from accelmon.debug_log import Fault
 from accelmon.model.device import Device
 from accelmon.probes.children.gpu_report import GpuReport
 from accelmon.probes.process_facts import ProcessFacts
@@ -36,14 +37,11 @@ class Errand(Generic[T]):
         self.idle = threading.Event()
         self.idle.set()
         self._work: Callable[[], T] | None = work
-        self._error: Exception | None = None
         self._wanted = threading.Event()
         threading.Thread(target=self._loop, daemon=True).start()
 
     def begin(self) -> bool:
         """False if the last round is still under way."""
-        if self._error:
-            raise self._error
         if was_idle := self.idle.is_set():
             self.idle.clear()
             self._wanted.set()
@@ -58,16 +56,25 @@ class Errand(Generic[T]):
             self._wanted.clear()
             try:
                 self.result = work()
-            except Exception as error:
-                self._error = error
-            self.done_s = time.monotonic()
-            self.idle.set()
+            finally:  # an exception ends this thread, and then the child
+                self.done_s = time.monotonic()
+                self.idle.set()
 
 
 class GpuThread(Errand[Device]):
     def __init__(self, reader: GpuReader) -> None:
-        super().__init__(lambda: reader.read().plausible())
+        super().__init__(self._read)
         self._reader = reader
+        self._fault: Fault | None = None
+
+    def _read(self) -> Device:
+        """A fault of ours costs this GPU this reading, and no more."""
+        try:
+            device, self._fault = self._reader.read().plausible(), None
+        except Exception as error:
+            self._fault = Fault.of(error)
+            return self._reader.identity.without_readings("unknown", "internal error")
+        return device
 
     def report(self) -> GpuReport:
         call, now_s = self._reader.call, time.monotonic()
@@ -77,6 +84,7 @@ class GpuThread(Errand[Device]):
             late_s=None if self.idle.is_set() else now_s - self.done_s,
             call=call[0] if call else None,
             call_s=now_s - call[1] if call else 0,
+            fault=self._fault,
         )
 
 

@@ -35,7 +35,8 @@ def probe(channel: Channel) -> None:
             replace(s, usb=replace(s.usb, **described.get(s.usb.node, {}))) if s.usb else s
             for s in sticks
         )
-        channel.send(sticks=facts.add_to(sticks), has_bus=root.exists(str(usb_sysfs.DEVICES)))
+        has_bus = root.exists(str(usb_sysfs.DEVICES))
+        channel.send(sticks=facts.add_to(sticks), has_bus=has_bus, trouble=watch.trouble)
 
 
 def from_libusb() -> dict[str | None, dict[str, Any]]:

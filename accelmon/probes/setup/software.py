@@ -127,7 +127,9 @@ def myriad_runtimes(root: Sysroot, environment: Mapping[str, str]) -> tuple[str,
     with contextlib.suppress(UserError):  # a mistake in the settings is told elsewhere
         for runtime in config.load().runtime.values() if root.live else ():
             prefixes += (
-                [str(Path(runtime.python).expanduser().parent.parent)] if runtime.python else []
+                [str(Path(os.path.expanduser(runtime.python)).parent.parent)]
+                if runtime.python
+                else []
             )
             scripts += (
                 [runtime.setupvars] if runtime.setupvars and "MYRIAD" in runtime.devices else []

@@ -1,0 +1,73 @@
+"""The probes of this user's own files, which may lie on a share that has stopped answering."""
+
+from collections.abc import AsyncIterator, Callable
+from dataclasses import replace
+
+from accelmon.diagnose import machine as diagnose_machine
+from accelmon.model.errors import UserError
+from accelmon.model.snapshot import STATE_UNREADABLE
+from accelmon.probes.prober import Reading, Rescan, next_tick
+from accelmon.runs.store import RunStore
+from accelmon.settings import config, places
+from accelmon.threads import StuckError, TimedCalls, in_thread
+
+RECENT_RUNS = 20
+_RUNS_EVERY_S = 0.5
+_RUNS_TIMEOUT_S = 3
+_CONFIG_EVERY_S = 10
+
+
+class RunsProber:
+    name = "runs"
+
+    def __init__(self, store: Callable[[], RunStore]) -> None:
+        self._store = store
+        self._calls = TimedCalls(_RUNS_TIMEOUT_S)
+        self._last = Reading()
+
+    async def readings(self) -> AsyncIterator[Reading]:
+        while True:
+            yield await self.read()
+            await next_tick(_RUNS_EVERY_S)
+
+    async def read(self) -> Reading:
+        try:
+            subject = f"reading the runs in {places.abbreviated(self._store().root)}"
+            self._last = await self._calls.call_async(subject, self._read)
+        except StuckError as error:
+            # The runs stay listed, or a short outage would announce them all again.
+            runs = tuple(replace(run, current_fps=None) for run in self._last.runs)
+            return replace(
+                self._last, state="stale", error=str(error), error_code=STATE_UNREADABLE, runs=runs
+            )
+        except UserError as error:
+            self._last = Reading(state="failed", error=str(error), error_code=STATE_UNREADABLE)
+        return self._last
+
+    def _read(self) -> Reading:
+        store = self._store()
+        listing = store.recent(RECENT_RUNS)
+        no_home = (
+            (diagnose_machine.no_home(str(store.root)),) if places.state_is_temporary() else ()
+        )
+        return Reading(runs=listing.runs, findings=listing.findings + no_home)
+
+
+class ConfigProber:
+    """Whether config.toml can be read. What it says is checked by the commands that use it."""
+
+    name = "config"
+
+    def __init__(self, rescan: Rescan) -> None:
+        self._rescan = rescan
+
+    async def readings(self) -> AsyncIterator[Reading]:
+        while True:
+            try:
+                await in_thread(config.read)
+            except UserError as error:
+                stuck = isinstance(error, StuckError)
+                yield Reading(state="stale" if stuck else "denied", error=str(error))
+            else:
+                yield Reading()
+            await self._rescan.wait(_CONFIG_EVERY_S)

@@ -1,0 +1,88 @@
+"""File work in threads, since on a dead network share any call may block for ever."""
+
+import threading
+import time
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future, wait
+from typing import Any, TypeVar
+
+from accelmon.model.errors import UserError
+
+T = TypeVar("T")
+
+MAX_STUCK_THREADS = 8
+
+
+class StuckError(UserError):
+    """A call has passed its deadline. Its thread is still waiting."""
+
+
+async def in_thread(work: Callable[[], T]) -> T:
+    """Like `asyncio.to_thread`, but a stuck call can't delay quitting."""
+    import asyncio  # slow to import, and reading the settings needs none
+
+    return await asyncio.wrap_future(_start(work))
+
+
+class TimedCalls:
+    """Calls with a deadline, which raise StuckError after it.
+
+    Calls with the same key share a thread, so asking again for what is stuck starts no other.
+    `subject` is for the message, such as "reading config.toml".
+    """
+
+    def __init__(self, timeout_s: float) -> None:
+        self._timeout_s = timeout_s
+        self._lock = threading.Lock()
+        self._pending: dict[Hashable, tuple[Future[Any], float]] = {}  # with its deadline
+
+    def call(self, subject: str, work: Callable[[], T], key: Hashable = None) -> T:
+        future, left_s = self._join(subject, work, key)
+        if not wait([future], left_s).done:
+            raise self._stuck(subject)
+        return future.result()
+
+    async def call_async(self, subject: str, work: Callable[[], T], key: Hashable = None) -> T:
+        import asyncio
+
+        future, left_s = self._join(subject, work, key)
+        wrapped = asyncio.wrap_future(future)
+        try:
+            await asyncio.wait([wrapped], timeout=left_s)
+        finally:
+            if not wrapped.cancel():
+                wrapped.exception()  # or asyncio prints it as never retrieved
+        if not future.done():
+            raise self._stuck(subject)
+        return future.result()
+
+    def _join(self, subject: str, work: Callable[[], T], key: Hashable) -> tuple[Future[T], float]:
+        with self._lock:
+            now_s = time.monotonic()
+            self._pending = {k: call for k, call in self._pending.items() if not call[0].done()}
+            stuck = [k for k, (_, deadline_s) in self._pending.items() if deadline_s <= now_s]
+            if key in stuck:
+                raise self._stuck(subject)
+            if len(stuck) >= MAX_STUCK_THREADS:
+                raise StuckError(f"{subject} was not tried: {len(stuck)} other calls are stuck")
+            if key not in self._pending:
+                self._pending[key] = _start(work), now_s + self._timeout_s
+            future, deadline_s = self._pending[key]
+            return future, deadline_s - now_s
+
+    def _stuck(self, subject: str) -> StuckError:
+        return StuckError(f"{subject} did not finish in {self._timeout_s:g} s")
+
+
+def _start(work: Callable[[], T]) -> Future[T]:
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()  # so that one caller can't cancel it for the others
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
