@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-import pynvml as nvml
+from accelmon.probes.children.nvml_binding import nvml
 
 _GONE = (nvml.NVML_ERROR_GPU_IS_LOST, nvml.NVML_ERROR_RESET_REQUIRED)
 
@@ -29,7 +29,7 @@ class Calls:
         """One value, or None. Only the loss of the whole GPU is an error."""
         self.last_status = None
         try:
-            return self.timed(function, *arguments)
+            return as_text(self.timed(function, *arguments))
         except nvml.NVMLError as error:
             self.last_status = error.value
             if error.value in _GONE:
@@ -39,6 +39,11 @@ class Calls:
         except Exception:  # pynvml has others, for a garbled name or a function that is missing
             pass
         return None
+
+
+def as_text(value: Any) -> Any:
+    """Before version 11.5, pynvml gives strings as bytes."""
+    return value.decode() if isinstance(value, bytes) else value
 
 
 @functools.cache

@@ -5,14 +5,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import pynvml as nvml
-
 from accelmon.model import gpu
 from accelmon.model.device import Device, DeviceProcess
 from accelmon.model.gpu import Ecc, Engine, MigInstance, PcieLink
 from accelmon.probes import inventory, sleep
 from accelmon.probes.children import nvml_processes
-from accelmon.probes.children.nvml_calls import Calls
+from accelmon.probes.children.nvml_binding import nvml
+from accelmon.probes.children.nvml_calls import Calls, as_text
 from accelmon.probes.children.nvml_xids import XidWatch
 from accelmon.probes.sysroot import LIVE
 
@@ -80,7 +79,7 @@ class NvmlGpu:
             )
             self.identity = replace(self.identity, index=self._ask(nvml.nvmlDeviceGetIndex))
         if pci := self._ask(nvml.nvmlDeviceGetPciInfo):
-            domain, _, rest = pci.busId.lower().partition(":")
+            domain, _, rest = as_text(pci.busId).lower().partition(":")
             if rest:  # NVML pads the domain to eight digits, the kernel to four
                 self.identity = replace(self.identity, id=f"{domain.lstrip('0'):0>4}:{rest}")
         capability = self._ask(nvml.nvmlDeviceGetCudaComputeCapability)

@@ -7,10 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-import pynvml as nvml
-
 from accelmon.model.device import DeviceProcess
 from accelmon.model.gpu import Engine
+from accelmon.probes.children.nvml_binding import nvml
 from accelmon.probes.children.nvml_calls import Calls, exported
 
 _LISTS = ("Graphics", "Compute", "MPSCompute")

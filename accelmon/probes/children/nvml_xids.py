@@ -7,9 +7,8 @@ import time
 from collections import defaultdict, deque
 from typing import Any
 
-import pynvml as nvml
-
 from accelmon.model.gpu import Xid
+from accelmon.probes.children.nvml_binding import nvml
 from accelmon.probes.children.nvml_calls import Calls
 
 _MOST_KEPT = 16

@@ -1,63 +1,18 @@
 """Read NVIDIA GPUs on request. Usage: read_nvml FD PARENT_PID [--bare-pids]"""
 
-import os
-import sys
-
-import pynvml as nvml
-
-from accelmon.model.device import Device
-from accelmon.probes import inventory, process_facts, processes, sleep
+from accelmon.model.snapshot import PYNVML_UNUSABLE
 from accelmon.probes.children.channel import Channel, serve
-from accelmon.probes.children.gpu_threads import GpuThread, read_all
-from accelmon.probes.children.nvml_calls import Calls
-from accelmon.probes.children.nvml_gpu import NvmlGpu
-from accelmon.probes.children.nvml_xids import XidWatch
-from accelmon.probes.sysroot import LIVE
-
-_CONTROL_NODE = "nvidiactl"
 
 
 def probe(channel: Channel) -> None:
-    bound = inventory.bound_to(LIVE, "nvidia")
-    any_asleep = any(sleep.is_asleep(LIVE, f"{inventory.PCI_DEVICES}/{gpu}") for gpu in bound)
     try:
-        nvml.nvmlInit()
-        count = nvml.nvmlDeviceGetCount()
-    except nvml.NVMLError as error:
-        channel.send(error=str(error), error_code=_error_name(error.value))
+        import pynvml  # noqa: F401
+    except (ImportError, SyntaxError) as error:  # removed along with its twin, or for Python 2
+        channel.send(error=f"can't import pynvml: {error}", error_code=PYNVML_UNUSABLE)
         return
-    driver, xids = _driver(), XidWatch()
-    places = bound if any_asleep and len(bound) == count else range(count)
-    threads = [GpuThread(NvmlGpu(place, driver, xids)) for place in places]
-    facts = None if "--bare-pids" in sys.argv else process_facts.ProcessFacts(LIVE, _is_genuine)
-    for _ in channel.requests():
-        channel.send(gpus=read_all(threads, facts))
+    from accelmon.probes.children import nvml_session
 
-
-def _driver() -> Device:
-    """What all its GPUs have in common."""
-    cuda = Calls().value(nvml.nvmlSystemGetCudaDriverVersion)
-    return Device(
-        id="",
-        kind="gpu",
-        state="unresponsive",
-        vendor="NVIDIA",
-        driver_version=Calls().value(nvml.nvmlSystemGetDriverVersion),
-        cuda_version=f"{cuda // 1000}.{cuda % 1000 // 10}" if cuda else None,
-    )
-
-
-def _is_genuine(pid: int) -> bool:
-    """In a container NVML may give the host's ids, and a stranger here may have the same one."""
-    if not processes.holds(os.getpid(), _CONTROL_NODE):  # as under WSL, so it proves nothing
-        return True
-    holds = processes.holds(pid, _CONTROL_NODE)
-    return processes.sees_all() if holds is None else holds
-
-
-def _error_name(value: int) -> str:
-    names = (name for name in dir(nvml) if name.startswith("NVML_ERROR_"))
-    return next((name for name in names if getattr(nvml, name) == value), f"NVML error {value}")
+    nvml_session.probe(channel)
 
 
 if __name__ == "__main__":
