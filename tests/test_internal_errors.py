@@ -142,9 +142,11 @@ async def test_a_scrape_that_raises_gets_an_error_and_the_next_is_served(machine
     async def snapshots():
         while True:
             yield await coming.get()
+            coming.task_done()
 
     async def scrape(system):
         await coming.put(Snapshot(host="here", time=1, system=system))
+        await coming.join()
         with contextlib.closing(HTTPConnection("127.0.0.1", exporter.server_port)) as client:
             await asyncio.to_thread(client.request, "GET", "/metrics")
             return (await asyncio.to_thread(client.getresponse)).status
