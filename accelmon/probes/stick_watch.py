@@ -21,6 +21,7 @@ from accelmon.threads import TimedCalls
 _FORMAT = 1
 _MOST_MEMORY_BYTES = 2**20
 _HOLDER_SEARCH_EVERY_S = 5
+_IDLE_LOAD_EVERY_S = 5  # without a stick, the memory seldom changes
 _FILE_TIMEOUT_S = 2  # well within the deadline for the USB child's reply
 
 
@@ -50,6 +51,7 @@ class StickWatch:
         self._seen_booted_s: dict[str, float] = {}
         self._holders: dict[UsbLink, tuple[DeviceProcess, ...]] = {}
         self._searched_s = 0.0
+        self._next_load_s = 0.0
 
     @functools.cached_property
     def _path(self) -> Path:
@@ -78,9 +80,11 @@ class StickWatch:
 
     async def has_work(self) -> bool:
         """Whether a stick is plugged in, or is remembered."""
-        self.trouble = None
         if (plugged := bool(usb_sysfs.myriad_links(self._root))) or not self._root.live:
             return plugged
+        if time.monotonic() < self._next_load_s:
+            return False
+        self.trouble, self._next_load_s = None, time.monotonic() + _IDLE_LOAD_EVERY_S
         try:
             return bool(await self._file_calls.call_async(self._subject, self._load, "load"))
         except UserError as error:
