@@ -2,7 +2,6 @@
 
 import gc
 import os
-import sys
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
@@ -54,8 +53,6 @@ def execute(arguments: Namespace) -> int:
     app.terminal.released()
     for where, run in app.runs_left():
         _tell_of(run, where)
-    if not os.isatty(2):  # the terminal is gone, and Python would fail to flush to it
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
     return app.return_code or exit_codes.DONE
 
 

@@ -16,6 +16,15 @@ def open_closed_streams() -> None:
             setattr(sys, name, os.fdopen(descriptor, mode, closefd=False))
 
 
+def discard_unwritten() -> None:
+    """Python would try again as it exits, and replace the exit code with 120."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def inherited() -> tuple[int, ...]:
     """Those of `3>file` and `<(...)`. What Python opens itself is never inheritable."""
     found = []

@@ -2,7 +2,6 @@
 
 import argparse
 import io
-import os
 import signal
 import sys
 
@@ -116,6 +115,13 @@ def _fail(message: str, code: int, arguments: argparse.Namespace) -> int:
 
 def main() -> int:
     descriptors.open_closed_streams()
+    try:
+        return _execute()
+    finally:
+        descriptors.discard_unwritten()
+
+
+def _execute() -> int:
     for file in (sys.stdout, sys.stderr):
         if isinstance(file, io.TextIOWrapper):
             file.reconfigure(errors="replace")  # for locales that lack our symbols
@@ -136,7 +142,6 @@ def main() -> int:
     except KeyboardInterrupt:
         return exit_codes.INTERRUPTED
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python tries again
         if isinstance(error, BrokenPipeError):  # as in `accelmon runs | head`
             return exit_codes.of_signal(signal.SIGPIPE)
         output.note(f"accelmon: {error}")

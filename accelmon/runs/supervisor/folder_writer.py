@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import TypeVar
 
+from accelmon import debug_log
 from accelmon.model.run import Readings, Run, Sample
 from accelmon.runs import output
 from accelmon.runs.store import RunStore
@@ -57,7 +58,10 @@ class FolderWriter:
             self._urgent.clear()
             self._wanted.clear()
             waiters = _drained(self._waiters)
-            self._write()
+            try:
+                self._write()
+            except Exception as error:  # ours, and the next status may still be written
+                self.trouble = debug_log.record("writing a run's folder", error)
             for waiter in waiters:
                 waiter.set()
             self._urgent.wait(_REST_S)

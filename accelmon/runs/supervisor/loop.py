@@ -6,10 +6,9 @@ import os
 import platform
 import signal
 import time
-import traceback
 from pathlib import Path
 
-from accelmon import __version__
+from accelmon import __version__, debug_log
 from accelmon.diagnose import run as diagnose_run
 from accelmon.model.errors import UserError
 from accelmon.model.finding import Finding
@@ -77,12 +76,13 @@ class Supervisor:
             loop.add_signal_handler(number, self._stop)
         loop.add_signal_handler(signal.SIGHUP, lambda: None)  # a worker would inherit SIG_IGN
         loop.add_signal_handler(signal.SIGCHLD, self._ticker.wake)
+        loop.set_exception_handler(_log_fault)
         process_tree.adopt_orphans()
         self._status.update(supervisor=liveness.own_identity(self._handover.control_pipe))
         try:
             await (self._stop_lost_worker() if self._status.run.worker else self._run())
-        except Exception:  # ours. The run will read `lost`, and its output should say why.
-            self._recorder.keep_output(f"accelmon's supervisor: {traceback.format_exc()}".encode())
+        except Exception as error:  # ours. The run will read `lost`, and should say why.
+            self._note_fault("a run's supervisor", error)
             self._recorder.flush()
             raise
         if self._status.run.went_wrong and self._recorder.flush():
@@ -288,8 +288,11 @@ class Supervisor:
             self._status.update(
                 findings=await postmortem.explained(self._status.run, self._folder.path)
             )
-        except Exception:  # ours, and it must not cost the run its result
-            self._recorder.keep_output(f"accelmon's diagnosis: {traceback.format_exc()}".encode())
+        except Exception as error:  # ours, and it must not cost the run its result
+            self._note_fault("explaining a run's failure", error)
+
+    def _note_fault(self, subject: str, error: BaseException) -> None:
+        self._recorder.keep_output(f"\naccelmon: {debug_log.record(subject, error)}\n".encode())
 
     def _go_on_with_sweep(self) -> None:
         """Before this run is seen to end, so that the sweep never seems to have."""
@@ -315,3 +318,9 @@ class Supervisor:
                 break
             await asyncio.sleep(TICK_S)
         self._turn.release()
+
+
+def _log_fault(_: object, context: dict[str, object]) -> None:
+    """In a callback or a task. Standard error leads nowhere."""
+    if isinstance(error := context.get("exception"), Exception):
+        debug_log.record("a task of a run's supervisor", error)
