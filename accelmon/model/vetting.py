@@ -32,7 +32,10 @@ _SIGNED_FIELDS = ("temperature_c", "exit_code")
 _RUN_ID = re.compile("[0-9]{1,18}")
 _IS_SOUND: dict[type, Callable[[Any], object]] = {
     Run: lambda run: _RUN_ID.fullmatch(run.id),
-    Benchmark: lambda benchmark: benchmark.duration_s >= MIN_DURATION_S,
+    Benchmark: lambda benchmark: (
+        benchmark.duration_s >= MIN_DURATION_S
+        or (benchmark.duration_s == 0 and benchmark.iterations is not None)
+    ),
     Chain: lambda chain: any(link.state != "unreached" for link in chain.links),
     Target: lambda target: len(target.capability) == 2,
     Plan: lambda plan: (

@@ -176,7 +176,7 @@ def run_progress(run: Run, now_unix_s: float) -> str:
         in_phase_s = now_unix_s - run.phase_start_time if run.active and run.phase_start_time else 0
         return units.duration(max(0, round(sum(run.phase_durations_s.values()) + in_phase_s)))
     if not run.job.benchmark.duration_s:
-        return f"{run.inferences}/{run.job.benchmark.iterations}"
+        return f"{units.text(run.inferences)}/{units.text(run.job.benchmark.iterations)}"
     total, unit = units.duration(run.job.benchmark.duration_s).split()
     if run.state == "finished" or run.measured_s >= run.job.benchmark.duration_s:
         return f"{total}/{total} {unit}"

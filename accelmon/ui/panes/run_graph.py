@@ -44,8 +44,10 @@ def resample(samples: Sequence[Sample], span_s: tuple[float, float], count: int)
 def _graph(run: Run, samples: Sequence[Sample], width: int, height: int) -> list[Line]:
     # A run fills the graph from the left. A long one then scrolls through it.
     reached_s = samples[-1].measured_s if samples else 0
-    planned_s = run.job.benchmark.duration_s if run.job.benchmark else None
-    if planned_s is None:  # a program's length is not known, so the axis grows in steps
+    benchmark = run.job.benchmark
+    if benchmark and benchmark.duration_s and benchmark.iterations is None:
+        planned_s = benchmark.duration_s
+    else:  # its length is not known, so the axis grows in steps
         planned_s = 30 * (reached_s // 30 + 1) if run.active else max(reached_s, 0.1)
     end_s = max(min(reached_s, planned_s), min(planned_s, WINDOW_S))
     span_s = (max(0, end_s - WINDOW_S), end_s)

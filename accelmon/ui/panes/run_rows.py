@@ -108,8 +108,10 @@ def _remark(run: Run) -> Line:
     """What takes the place of figures that would mislead, or that there are not."""
     if run.state == "stalled" and run.stalls:
         return text(f"for {summaries.stall(run.stalls[-1])}", "bad")
+    if run.stop_is_held:
+        return text("waits for a Myriad's boot", "warn")
     if run.waiting:
-        return text("waits for a Myriad's boot" if run.stop_is_held else run.waiting, "warn")
+        return text(run.waiting if run.state == "queued" else summaries.run_wait(run), "warn")
     if run.worker_alive:
         return text("its worker lives; s stops it", "warn")
     if run.went_wrong and run.findings and run.throughput_fps is None:
