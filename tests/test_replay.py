@@ -1,6 +1,5 @@
 """Playing recordings. The stored one was written by version 0.1.0, and must always open."""
 
-import contextlib
 import gzip
 import json
 import random
@@ -14,19 +13,12 @@ from accelmon.model.errors import UserError
 from accelmon.sources import methods
 from accelmon.sources.recording import Recording
 from accelmon.sources.replay import ReplaySource
-from accelmon.ui.replay import ReplayDashboard
-from tests.rigs.pilot import Cockpit
+from tests.rigs.pilot import playing
 
 STORED = Path(__file__).with_name("stored") / "recording-1.jsonl"
 CONTENT = STORED.read_bytes()
 LINES = CONTENT.splitlines(keepends=True)
 TIMES = [json.loads(line)["time"] for line in LINES]
-
-
-@contextlib.asynccontextmanager
-async def playing(path, size=(80, 24)):
-    async with ReplayDashboard(ReplaySource(Recording(str(path)))).run_test(size=size) as pilot:
-        yield Cockpit(pilot)
 
 
 def times_in(path, content):
@@ -35,8 +27,8 @@ def times_in(path, content):
     return [snapshot.time for snapshot in (recording.first, *iter(recording.next, None))]
 
 
-async def test_the_stored_recording_plays_jumps_and_refuses_actions():
-    async with playing(STORED) as screen:
+async def test_the_stored_recording_plays_jumps_and_refuses_actions(machine):
+    async with playing(machine, STORED) as screen:
         await screen.press("space")
         await screen.wait_for("(?s)REPLAY +edge-01.*paused 1×")
         await screen.press("e")
@@ -57,7 +49,7 @@ async def test_the_stored_recording_plays_jumps_and_refuses_actions():
 
 async def test_a_replay_refuses_every_request_that_it_cannot_answer_itself():
     player = ReplaySource(Recording(str(STORED)))
-    for name in methods.of_source().keys() - {"history", "samples", "output", "run"}:
+    for name in methods.of_source().keys() - {"history", "samples", "output", "run", "sweep"}:
         parameters = list(methods.of_source()[name].signature.parameters)[1:]
         with pytest.raises(UserError, match="this is a replay"):
             await getattr(player, name)(**dict.fromkeys(parameters))
@@ -107,7 +99,7 @@ def spoiled(value, chance):
     return chance.choice(["1", "1", "²", "9" * 5000]) if value == "1" else value
 
 
-async def test_impossible_values_do_not_crash_the_screen(tmp_path):
+async def test_impossible_values_do_not_crash_the_screen(machine, tmp_path):
     chance, snapshot = random.Random(1), json.loads(LINES[7])
     snapshot["devices"][0]["processes"] = [{"pid": 5, "run_id": "1", "memory_bytes": 9}]
     benchmark = snapshot["runs"][0] | {"job": {"benchmark": {"duration_s": 30.0}}}
@@ -115,12 +107,13 @@ async def test_impossible_values_do_not_crash_the_screen(tmp_path):
     lines = [json.dumps(spoiled(variants[n % 2], chance)) for n in range(80)]
     (tmp_path / "file").write_text("\n".join(lines))
     recording = Recording(str(tmp_path / "file"))
-    async with playing(STORED, size=(160, 48)) as screen:
+    async with playing(machine, STORED, size=(160, 48)) as screen:
         await screen.press("space")
         snapshots = list(iter(recording.next, None))
         for snapshot in snapshots:
             screen.app.state.player._remember(snapshot)
             screen.app.state.take(snapshot)
-            await screen.app.screen._draw_frame()
+            screen.app.screen.update()
+            await screen.pilot.pause(0)
         assert len(snapshots) > 60
         await screen.wait_for("REPLAY")

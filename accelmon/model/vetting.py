@@ -16,7 +16,7 @@ from accelmon.model.checkup import Chain
 from accelmon.model.cuda_code import Target
 from accelmon.model.device import Device, DeviceProcess
 from accelmon.model.gpu import Engine
-from accelmon.model.job import MIN_DURATION_S, Benchmark
+from accelmon.model.job import MIN_DURATION_S, Benchmark, Sweep
 from accelmon.model.recovery import Plan
 from accelmon.model.run import Run
 from accelmon.model.snapshot import Snapshot
@@ -26,6 +26,7 @@ T = TypeVar("T")
 _LARGEST = 2**53
 _SMALLEST = 1e-12  # dividing by less could overflow
 _MOST_CHARACTERS = 128 * 2**10
+_MAX_SWEEP_CELLS = 4096  # a replay builds each one
 # Readings and runs go below zero in only two fields. Other results may be differences.
 _UNSIGNED_MODULES = {kind.__module__ for kind in (Snapshot, Device, Engine, Run, Benchmark)}
 _SIGNED_FIELDS = ("temperature_c", "exit_code")
@@ -36,6 +37,7 @@ _IS_SOUND: dict[type, Callable[[Any], object]] = {
         benchmark.duration_s >= MIN_DURATION_S
         or (benchmark.duration_s == 0 and benchmark.iterations is not None)
     ),
+    Sweep: lambda sweep: 0 < sweep.run_count <= _MAX_SWEEP_CELLS * sweep.repeat,
     Chain: lambda chain: any(link.state != "unreached" for link in chain.links),
     Target: lambda target: len(target.capability) == 2,
     Plan: lambda plan: (

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import AsyncGenerator
 from typing import Any
 
+from accelmon.model import sweep
 from accelmon.model.errors import UserError
 from accelmon.model.run import Run, Sample
 from accelmon.model.snapshot import Snapshot
@@ -78,6 +79,13 @@ class ReplaySource(methods.Forwarding):
         if run_id not in self._runs:
             raise UserError(f"run {run_id} is not in this part of the recording")
         return self._runs[run_id][0]
+
+    async def sweep(self, run_id: str) -> sweep.SweepResult:
+        """From those of its runs that the recording has shown so far."""
+        if (plan := (await self.run(run_id)).job.sweep) is None:
+            raise UserError(f"run {run_id} is not part of a sweep")
+        runs = (run for run, _ in self._runs.values())
+        return sweep.result([run for run in runs if run.job.sweep and run.job.sweep.id == plan.id])
 
     async def _wait_out(self, gap_s: float, since_s: float) -> float:
         """Returns when the gap was due to end, so that delays do not add up."""

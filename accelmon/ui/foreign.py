@@ -1,6 +1,5 @@
 """What another host's dashboard and a replay share."""
 
-import contextlib
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -8,9 +7,7 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 
 from accelmon.model.device import Device
-from accelmon.model.errors import UserError
 from accelmon.ui.history import DeviceHistory
-from accelmon.ui.screens.main import MainScreen
 
 _PULL = 0.2
 
@@ -36,16 +33,6 @@ class SteadyHistory(DeviceHistory):
         self._beat_s += beats * self.interval_s
         self._beat_s += _PULL * (now_s - self._beat_s)
         super().record(devices, (self._beats + 0.5) * self.interval_s)
-
-
-class ForeignScreen(MainScreen):
-    """Its source may refuse even to be read."""
-
-    async def update(self) -> None:
-        with contextlib.suppress(UserError):
-            await super().update()
-            return
-        self._redraw()
 
 
 def swapped(widgets: ComposeResult, substitutes: Mapping[Any, Widget]) -> ComposeResult:

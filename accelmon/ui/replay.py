@@ -13,11 +13,12 @@ from accelmon.sources.replay import REFUSAL, ReplaySource
 from accelmon.text import units
 from accelmon.ui.app import Dashboard
 from accelmon.ui.draw.line import Line, join, key_hint, text
-from accelmon.ui.foreign import ForeignScreen, SteadyHistory, swapped
+from accelmon.ui.foreign import SteadyHistory, swapped
 from accelmon.ui.panes.edges import KeyLine
 from accelmon.ui.requests import Requests
 from accelmon.ui.screens.details import Details
 from accelmon.ui.screens.help import HELP
+from accelmon.ui.screens.main import MainScreen
 from accelmon.ui.state import State
 
 _LEAST_FRAME_S = 0.2
@@ -79,11 +80,11 @@ class _Refusals(Requests):
     def refuse(self) -> None:
         self._refuse(REFUSAL)
 
-    def _act(self, work: Callable[[], Awaitable[None]]) -> None:
+    def _act(self, doing: str, work: Callable[[], Awaitable[None]]) -> None:
         self.refuse()
 
 
-class ReplayScreen(ForeignScreen):
+class ReplayScreen(MainScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("space", "pause"),
         Binding("plus,equals_sign", "speed(1)"),
@@ -94,24 +95,24 @@ class ReplayScreen(ForeignScreen):
     def __init__(self, state: ReplayState) -> None:
         super().__init__(state, state.player)
         self._player, self._player_line = state.player, PlayerLine(state)
-        self._requests = self._refusals = _Refusals(self, state, state.player, self._redraw)
+        self._requests = self._refusals = _Refusals(self, state, self._source, self._redraw)
         self._drawn_s = 0.0
         self._frame_is_due = False
 
     def compose(self) -> ComposeResult:
         return swapped(super().compose(), {KeyLine: self._player_line})
 
-    async def update(self) -> None:
+    def show_snapshot(self) -> None:
         """At speed, every snapshot goes into the graphs and events, but few onto the screen."""
         if (wait_s := self._drawn_s + _LEAST_FRAME_S - time.monotonic()) <= 0:
-            await self._draw_frame()
+            self._draw_frame()
         elif not self._frame_is_due:
             self._frame_is_due = True
             self.app.set_timer(wait_s, self._draw_frame)
 
-    async def _draw_frame(self) -> None:
+    def _draw_frame(self) -> None:
         self._drawn_s, self._frame_is_due = time.monotonic(), False
-        await super().update()
+        self.update()
 
     def action_pause(self) -> None:
         self._player.toggle_pause()

@@ -1,6 +1,7 @@
-"""What the user asks of the source, done in order and in the background."""
+"""What the user asks of the source, done in the background."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ from accelmon.model.job import Job
 from accelmon.model.run import Run
 from accelmon.sources.source import Source, require_writable
 from accelmon.text import comparison, facts, units
+from accelmon.ui.background import SLOW_REQUEST_S, in_background
 from accelmon.ui.draw import prose
 from accelmon.ui.draw.line import Line
 from accelmon.ui.screens.details import Details
@@ -24,9 +26,8 @@ from accelmon.ui.state import State
 from accelmon.ui.timeline import Event
 
 _NOTICE_S = 5
-_OUTPUT_LINES = 1000
 
-# Asked only when its turn comes, so that `s` right after `b` stops the run that `b` started.
+# Asked only once a start has ended, so that `s` right after `b` stops the run that `b` started.
 WhichRun = Callable[[], Run | None]
 
 
@@ -38,57 +39,55 @@ class Requests:
         self._state = state
         self._source = source
         self._redraw = redraw
-        self._one_at_a_time = asyncio.Lock()
+        self._last_start: tuple[asyncio.Future[bool], float] | None = None  # and when it was asked
         self._notice_timer: Timer | None = None
 
     def start(self, job: Job) -> None:
-        self._act(lambda: self._start(job))
+        self._start(lambda: job)
 
     def rerun(self, which: WhichRun) -> None:
-        self._act(lambda: self._start(replace(_required(which()).job, sweep=None)))
+        self._start(lambda: replace(_required(which()).job, sweep=None))
 
     def stop(self, which: WhichRun) -> None:
-        self._act(lambda: self._stop(_required(which())))
+        earlier = self._start_under_way()
+
+        async def work() -> None:
+            if earlier is None or await earlier:  # after a refused start, it would hit another run
+                await self._stop(_required(which()))
+
+        self._act("stopping the run", work)
 
     def open(self, run: Run) -> None:
-        self._do(lambda: self._open(run))
+        details = RunDetails(self._state, self._source, run, stop=self.stop, rerun=self.rerun)
+        self._screen.app.push_screen(details)
 
     def compare(self, a: Run, b: Run) -> None:
-        async def work() -> None:
-            lines = comparison.of_comparison(await self._source.compare(a.id, b.id))
-            self._screen.app.push_screen(
-                Details(self._state, f"Run {b.id} against run {a.id}", lambda: lines)
-            )
+        async def ask() -> facts.Facts:
+            return comparison.of_comparison(await self._source.compare(a.id, b.id))
 
-        self._do(work)
+        self._show_answer(f"Run {b.id} against run {a.id}", "Comparing…", ask)
 
     def doctor(self) -> None:
         from accelmon.text import checkup  # which would slow the first frame
 
-        lines = [("", "Checking…")]
+        async def ask() -> facts.Facts:
+            return checkup.of_checkup(await self._source.checkup(), self._state.snapshot)
 
-        async def work() -> None:
-            try:
-                lines[:] = checkup.of_checkup(await self._source.checkup(), self._state.snapshot)
-            except UserError as error:
-                lines[:] = [("", str(error))]
-            self._redraw()
-
-        self._screen.app.push_screen(Details(self._state, "Doctor", lambda: list(lines)))
-        self._screen.run_worker(work())
+        self._show_answer("Doctor", "Checking…", ask)
 
     def recover(self, stick: Device | None) -> None:
         async def work() -> None:
             plan = await self._source.recovery_plan(_port(stick))
-            self._screen.app.push_screen(Recover(self._state, self._source, plan))
+            if self._screen.is_active:  # a late dialog must not take keys meant for another
+                self._screen.app.push_screen(Recover(self._state, self._source, plan))
 
-        self._act(work)
+        self._act("planning the recovery", work)
 
     def forget(self, stick: Device | None) -> None:
-        self._act(lambda: self._source.forget(_port(stick)))
+        self._act("dismissing the stick", lambda: self._source.forget(_port(stick)))
 
     def signal(self, process: DeviceProcess | None) -> None:
-        self._act(lambda: self._offer_signals(process))
+        self._act("sending a signal", lambda: self._offer_signals(process))
 
     def aim(self, device: Device | None) -> None:
         try:
@@ -109,15 +108,39 @@ class Requests:
             self._state.timeline.add(Event(self._state.snapshot.time, "info", sent))
             self._show_notice(prose.marked("good", sent))
 
-        question = SignalQuestion(self._state, process, lambda n: self._do(lambda: send(n)))
-        self._screen.app.push_screen(question)
+        def agreed(number: int) -> None:
+            self._act("sending a signal", lambda: send(number))
 
-    async def _start(self, job: Job) -> None:
-        self._state.adopt(await self._source.start(job))
+        self._screen.app.push_screen(SignalQuestion(self._state, process, agreed))
+
+    def _start(self, job: Callable[[], Job]) -> None:
+        earlier = self._start_under_way()
+        started: asyncio.Future[bool] = asyncio.Future()
+
+        async def work() -> None:
+            try:
+                if earlier:
+                    await earlier
+                self._state.adopt(await self._source.start(job()))
+                started.set_result(True)
+            finally:
+                if not started.done():
+                    started.set_result(False)
+
+        if not self._source.readonly:
+            self._last_start = (started, time.monotonic())
+        self._act("starting the run", work)
+
+    def _start_under_way(self) -> asyncio.Future[bool] | None:
+        """The one to wait for. A start that the screen has called slow holds up no later key."""
+        if self._last_start is None:
+            return None
+        started, asked_s = self._last_start
+        return None if started.done() or time.monotonic() - asked_s > SLOW_REQUEST_S else started
 
     async def _stop(self, run: Run) -> None:
-        sweep = self._state.sweep
-        if not run.stoppable and not (sweep and sweep.active_run_id and run.job.sweep):
+        going = {r.job.sweep.id for r in self._state.snapshot.runs if r.active and r.job.sweep}
+        if not run.stoppable and not (run.job.sweep and run.job.sweep.id in going):
             raise UserError(f"run {run.id} has already ended")
         if not run.stop_is_held:
             await self._source.stop(run.id)
@@ -128,39 +151,54 @@ class Requests:
         )
 
         def force() -> None:
-            self._do(lambda: self._source.stop(run.id, force=True))
+            self._act("stopping the run", lambda: self._source.stop(run.id, force=True))
 
         self._screen.app.push_screen(Question(self._state, f"Stop run {run.id} now?", risk, force))
 
-    async def _open(self, run: Run) -> None:
-        output = await self._source.output(run.id, _OUTPUT_LINES)
-        run = await self._source.run(run.id)
-        tail = [facts.GAP, *facts.listed("Output", output)] if output else []
-        details = RunDetails(self._state, run, tail, stop=self.stop, rerun=self.rerun)
-        self._screen.app.push_screen(details)
+    def _show_answer(
+        self, title: str, meanwhile: str, ask: Callable[[], Awaitable[facts.Facts]]
+    ) -> None:
+        lines = [("", meanwhile)]
 
-    def _act(self, work: Callable[[], Awaitable[None]]) -> None:
-        async def if_allowed() -> None:
-            require_writable(self._source)  # before any question that could only be refused
-            await work()
+        async def fill() -> None:
+            try:
+                lines[:] = await ask()
+            except UserError as error:
+                lines[:] = [("", str(error))]
+            except Exception as error:
+                lines[:] = [("Error", self._state.record_fault(f"the {title} dialog", error))]
+            self._redraw()
 
-        self._do(if_allowed)
+        dialog = Details(self._state, title, lambda: list(lines))
+        self._screen.app.push_screen(dialog)
+        in_background(dialog, title, fill)
 
-    def _do(self, work: Callable[[], Awaitable[None]]) -> None:
+    def _act(self, doing: str, work: Callable[[], Awaitable[None]]) -> None:
+        waiting = prose.marked("warning", f"{doing}: no answer yet")
+
         async def attempt() -> None:
-            async with self._one_at_a_time:
-                try:
-                    self._show_notice(None)
-                    await work()
-                    self._redraw()
-                except UserError as error:
-                    self._refuse(str(error))
+            self._show_notice(None)
+            slow = self._screen.set_timer(SLOW_REQUEST_S, lambda: self._show_notice(waiting))
+            try:
+                require_writable(self._source)  # before any question that could only be refused
+                await work()
+            except UserError as error:
+                self._refuse(str(error))
+            except Exception as error:
+                self._refuse(self._state.record_fault(doing, error))
+            finally:
+                slow.stop()
+            if self._state.notice is waiting:
+                self._show_notice(None)
+            self._redraw()
 
-        self._screen.run_worker(attempt())
+        in_background(self._screen, doing, attempt)
 
     def _refuse(self, reason: str) -> None:
         """In place of the footer's keys, if that is in sight and wide enough."""
-        if self._screen.is_active and len(reason) < self._screen.size.width - 4:
+        if self._screen not in self._screen.app.screen_stack:  # the user has left this host
+            self._state.timeline.add(Event(self._state.snapshot.time, "warning", reason))
+        elif self._screen.is_active and len(reason) < self._screen.size.width - 4:
             self._show_notice(prose.marked("warning", reason))
         else:
             self._screen.app.push_screen(Details(self._state, "Not done", lambda: [("", reason)]))

@@ -1,8 +1,11 @@
 """Everything that the panes draw from."""
 
+import contextlib
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 
+from accelmon import debug_log
 from accelmon.model.device import Device
 from accelmon.model.errors import UserError
 from accelmon.model.finding import Finding, worst_first
@@ -16,6 +19,7 @@ from accelmon.ui.history import DeviceHistory
 from accelmon.ui.timeline import Timeline
 
 _FAILURE_IS_NEWS_S = 600
+_FAULT_FIX = "This is a bug in accelmon. Please report it, with the log named above."
 
 
 class State:
@@ -30,16 +34,39 @@ class State:
         self.samples: dict[str, tuple[Sample, ...]] = {}  # of the selected run, once fetched
         self.output: tuple[str, ...] = ()  # its last lines, if it is a program without a graph
         self.sweep: SweepResult | None = None  # the one that it is part of
+        self.run_files_note = ""  # why those three are late or missing
         self.presets: tuple[Preset, ...] = ()
         self.notice: Line | None = None  # in place of the keys on the last line
         self.badge = Line()  # before the host's name
         self.unheard = False  # no snapshot has ever come
         self.outdated = False  # the snapshot is old, so all is drawn in grey
+        self.faults: dict[str, Finding] = {}  # accelmon's own, by what failed
+
+    def record_fault(self, subject: str, error: BaseException) -> str:
+        """Log an internal error and list it as a finding. Returns a line that names the log."""
+        line = debug_log.record(subject, error)
+        self.faults[subject] = Finding(
+            id="internal-error",
+            severity="warning",
+            title=f"Internal error in {subject}",
+            evidence=(line,),
+            fix=_FAULT_FIX,
+        )
+        return line
+
+    @contextlib.contextmanager
+    def containing_faults(self, subject: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.record_fault(subject, error)
 
     def take(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
-        self.history.record(snapshot.gpus, time.monotonic())
-        self.timeline.observe(snapshot)
+        with self.containing_faults("the device graphs"):
+            self.history.record(snapshot.gpus, time.monotonic())
+        with self.containing_faults("the list of events"):
+            self.timeline.observe(snapshot)
         # A run that was selected only by starting it gives way to one that begins after its end.
         # Not sooner, or a second press of `s` would stop some other run.
         started = self.run(self._started_run_id)
@@ -104,10 +131,10 @@ class State:
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        """About the machine, an active run, or the run that has just ended."""
+        """About the machine, an active run, the run that has just ended, or accelmon itself."""
         findings = list(self.snapshot.findings)
         for position, run in enumerate(self.snapshot.runs):
             just_ended = position == 0 and self.snapshot.time - run.update_time < _FAILURE_IS_NEWS_S
             if run.stoppable or just_ended:
                 findings += [replace(f, title=f"Run {run.id}: {f.title}") for f in run.findings]
-        return worst_first(findings)
+        return worst_first([*findings, *self.faults.values()])

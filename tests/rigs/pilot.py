@@ -8,7 +8,10 @@ import time
 from unittest import mock
 
 from accelmon.sources.local import LocalSource
+from accelmon.sources.recording import Recording
+from accelmon.sources.replay import ReplaySource
 from accelmon.ui.app import Dashboard
+from accelmon.ui.replay import ReplayDashboard
 from tests.rigs.waiting import PATIENCE_S
 
 
@@ -34,6 +37,14 @@ class Cockpit:
             assert time.monotonic() < deadline_s, self.text()
             await asyncio.sleep(0.03)
 
+    def take_faults(self):
+        """What has failed inside the app so far. A test that expects a fault must take it."""
+        faults = {}
+        for state in (self.app.state, *getattr(self.app, "hosts", ())):
+            faults |= {subject: fault.evidence[0] for subject, fault in state.faults.items()}
+            state.faults.clear()
+        return faults
+
     async def click(self, words, times=1):
         lines = (await self.wait_for(re.escape(words))).string.splitlines()
         y = next(y for y, line in enumerate(lines) if words in line)
@@ -41,10 +52,20 @@ class Cockpit:
 
 
 @contextlib.asynccontextmanager
-async def dashboard(machine, size=(80, 24), **options):
+async def running(machine, make_app, size=(80, 24)):
     with (
         mock.patch.dict(os.environ, machine.environment, clear=True),
         contextlib.chdir(machine.home),
     ):
-        async with Dashboard(LocalSource(0.25, **options)).run_test(size=size) as pilot:
-            yield Cockpit(pilot)
+        async with make_app().run_test(size=size) as pilot:
+            yield (cockpit := Cockpit(pilot))
+        # The debug log takes each fault only once in a process, and a little later.
+        assert not (faults := cockpit.take_faults()), f"{faults}\n{machine.take_debug_log()}"
+
+
+def dashboard(machine, size=(80, 24), **options):
+    return running(machine, lambda: Dashboard(LocalSource(0.25, **options)), size)
+
+
+def playing(machine, path, size=(80, 24)):
+    return running(machine, lambda: ReplayDashboard(ReplaySource(Recording(str(path)))), size)

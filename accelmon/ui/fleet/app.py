@@ -10,6 +10,7 @@ from accelmon.ui.app import Dashboard
 from accelmon.ui.fleet.host_screen import HostScreen
 from accelmon.ui.fleet.overview import Overview
 from accelmon.ui.fleet.state import HostSource, HostState
+from accelmon.ui.state import State
 
 _BETWEEN_LOGINS_S = 0.1  # a jump host's sshd drops logins when too many come at once
 _GATHER_S = 0.2
@@ -33,6 +34,13 @@ class FleetDashboard(Dashboard):
         watched = (host for host in self.hosts if host.opened and not host.outdated)
         return [(host.target, run) for host in watched for run in host.snapshot.runs]
 
+    def _shown_state(self) -> State:
+        shown = (host for host in self._host_screens if self._mode_of(host) == self.current_mode)
+        return next(shown, self.state)
+
+    def _mode_of(self, host: HostState) -> str:
+        return f"host {self.hosts.index(host)}"
+
     def action_overview(self) -> None:
         for host, screen in self._host_screens.items():
             if screen in self.screen_stack:
@@ -40,7 +48,7 @@ class FleetDashboard(Dashboard):
         self.switch_mode(self.DEFAULT_MODE)
 
     def _open(self, host: HostState) -> None:
-        mode = f"host {self.hosts.index(host)}"
+        mode = self._mode_of(host)
         if not host.opened:
             host.opened = True
             host.take(host.snapshot)
@@ -48,7 +56,6 @@ class FleetDashboard(Dashboard):
             self.add_mode(mode, lambda: screen)
         host.source.be_brief(False)
         self.switch_mode(mode)
-        self._host_screens[host].call_later(self._host_screens[host].update)
 
     async def _follow_source(self) -> None:
         self._feed = asyncio.current_task()
@@ -59,23 +66,23 @@ class FleetDashboard(Dashboard):
                 if self.terminal.gone:
                     self._leave(128 + signal.SIGHUP)
                 self._link_news.clear()
-                self._overview.update()
+                with self.state.containing_faults("the overview"):
+                    self._overview.update()
                 await asyncio.sleep(_GATHER_S)
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(min(self._source.interval_s, 1) - _GATHER_S):
                         await self._link_news.wait()
 
     async def _follow_host(self, host: HostState, delay_s: float) -> None:
+        link_state = host.link.state
+
+        def show() -> None:
+            nonlocal link_state
+            if host.link.state != link_state:
+                link_state = host.link.state
+                self._link_news.set()
+            if (screen := self._host_screens.get(host)) in self.screen_stack:
+                screen.show_snapshot()
+
         await asyncio.sleep(delay_s)
-        stalled: set[str] = set()
-        async with contextlib.aclosing(host.source.snapshots()) as snapshots:
-            async for snapshot in snapshots:
-                link_before = host.link.state
-                host.take(snapshot)
-                if host.link.state != link_before:
-                    self._link_news.set()
-                before, stalled = stalled, {r.id for r in snapshot.runs if r.state == "stalled"}
-                if self._rings_bell and stalled - before:
-                    self.bell()
-                if (screen := self._host_screens.get(host)) in self.screen_stack:
-                    await screen.update()
+        await self._follow(host.source, host, show)

@@ -4,8 +4,9 @@ from textual.app import ComposeResult
 
 from accelmon.ui.draw.line import Line, key_hint, spread, text
 from accelmon.ui.fleet.state import HostState
-from accelmon.ui.foreign import ForeignScreen, swapped
+from accelmon.ui.foreign import swapped
 from accelmon.ui.panes.edges import KeyLine, TopLine
+from accelmon.ui.screens.main import MainScreen
 
 
 class HostTopLine(TopLine):
@@ -31,30 +32,13 @@ class HostKeyLine(KeyLine):
         return [back + line for line in super().draw(width - back.width, height)]
 
 
-class HostScreen(ForeignScreen):
+class HostScreen(MainScreen):
     def __init__(self, state: HostState) -> None:
         super().__init__(state, state.source)
-        self._fetching = False
-        self._fetched: object = None
 
     def compose(self) -> ComposeResult:
         edges = {TopLine: HostTopLine(self._state), KeyLine: HostKeyLine(self._state)}
         return swapped(super().compose(), edges)
-
-    async def update(self) -> None:
-        """The snapshot is drawn at once. The run's graph follows when the link allows."""
-        self._redraw()
-        if not self._fetching and not self._state.outdated:
-            self._fetching = True
-            self.run_worker(self._fetch())
-
-    async def _fetch(self) -> None:
-        asked = None
-        while (run := self._state.selected_run) and run.id != asked and run != self._fetched:
-            asked = run.id
-            await super().update()
-            self._fetched = run if run.id in self._state.samples else None
-        self._fetching = False
 
     async def action_unzoom(self) -> None:  # type: ignore[override]
         if self._zoomed:

@@ -115,6 +115,8 @@ class Tally(TopLine):
             for level in rows.LEVELS
             if counts[level]
         ]
+        if faults := list(self.state.faults.values()):
+            parts.append(prose.marked("warning", faults[0].title).clickable("screen.findings"))
         return [join([text(f" {units.count(counts.total(), 'host')}", "strong"), *parts], 2)]
 
 
@@ -144,7 +146,8 @@ class Overview(Listing):
     def update(self) -> None:
         if self not in self.app.screen_stack:
             return
-        self._pane.refill()
+        with self._pane.state.containing_faults(self._pane.fault_subject):
+            self._pane.refill()
         for screen in self.app.screen_stack:
             for view in screen.query(LiveView):
                 if view is not self._pane:
@@ -166,12 +169,13 @@ class Overview(Listing):
                 host.source.rescan()
 
     def action_findings(self) -> None:
-        if not (hosts := self._pane.items()):
-            return
-        host = hosts[self._pane.cursor]
+        state, hosts = self._pane.state, self._pane.items()
+        host = hosts[self._pane.cursor] if hosts else None
 
         def findings() -> facts.Facts:
-            nothing = host.link_words if host.outdated else "Nothing is wrong."
-            return facts.of_findings(host.findings)[1:] or [("", nothing)]
+            nothing = host.link_words if host and host.outdated else "Nothing is wrong."
+            found = [*(host.findings if host else ()), *state.faults.values()]
+            return facts.of_findings(found)[1:] or [("", nothing)]
 
-        self.app.push_screen(Details(self._pane.state, f"Findings on {host.target}", findings))
+        title = f"Findings on {host.target}" if host else "Findings"
+        self.app.push_screen(Details(state, title, findings))

@@ -58,6 +58,9 @@ class HostState(State):
         """Of a silent host nothing is known but its silence."""
         if not self.outdated:
             return super().findings
+        return (*self._link_findings(), *self.faults.values())
+
+    def _link_findings(self) -> tuple[Finding, ...]:
         if self.link.state == "failed":
             return (replace(self.snapshot.findings[0], title=self.link_words),)
         late = Finding(id=UNREACHABLE, severity="warning", title=self.link_words)

@@ -26,6 +26,10 @@ class Pane(LiveView, can_focus=True):
     TITLE: ClassVar[str]
     _caption = ""
 
+    @property
+    def fault_subject(self) -> str:
+        return f"the {self.TITLE} pane"
+
     def caption(self, caption: str) -> None:
         """Write on the bottom border. Setting that repaints the pane, so only on a change."""
         if caption != self._caption:
@@ -119,7 +123,7 @@ class ListPane(Pane, Generic[Item]):
         return lines
 
     def clicked(self, y: int, *, twice: bool) -> None:
-        if y in self._item_at_y:
+        if self._item_at_y.get(y, len(self.items())) < len(self.items()):  # it may have shrunk
             self.select(self._item_at_y[y])
         if twice:
             self.action_details()

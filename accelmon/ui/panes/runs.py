@@ -74,6 +74,8 @@ class RunsPane(ListPane[Run]):
         if (sweep := self.state.sweep) and run.job.sweep and run.job.sweep.id == sweep.id:
             matrix = sweep_matrix.draw(sweep, width - 2, height - len(lines))
             lines += [text(" ") + line for line in [*matrix, Line()]]
+        if self.state.run_files_note:
+            return [*lines, text(" ") + prose.marked("warning", self.state.run_files_note)]
         samples = self.state.samples.get(run.id)
         if samples is None or (run.job.sweep and height - len(lines) < 4):
             return lines

@@ -7,12 +7,13 @@ from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
+from accelmon.ui.draw import prose
 from accelmon.ui.draw.line import Ink, Line
 from accelmon.ui.state import State
-from accelmon.ui.tty.driver import paint_at_once
+from accelmon.ui.tty.driver import FaultBarrier, paint_at_once
 
 
-class LiveView(Widget):
+class LiveView(FaultBarrier, Widget):
     ALLOW_SELECT = False
     FADES = True  # when the state is outdated
 
@@ -26,6 +27,19 @@ class LiveView(Widget):
     def draw(self, width: int, height: int) -> list[Line]:
         raise NotImplementedError
 
+    def lines_needed(self, width: int) -> int:
+        """Asked only where the style sheet leaves the height to the view."""
+        return len(self.draw(width, 0))
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        with self.state.containing_faults(self.fault_subject):
+            return self.lines_needed(width)
+        return 1
+
+    @property
+    def fault_subject(self) -> str:
+        return f"the {type(self).__name__} view"
+
     def redraw(self) -> None:
         changed = self._draw_anew()
         if changed and not paint_at_once(self, {y: self._styled(y) for y in changed}):
@@ -36,10 +50,15 @@ class LiveView(Widget):
         width, height = self._drawn_size = self.size
         if not width or not height:
             return []
-        drawn = self.draw(width, height)[:height]
-        if self.state.outdated and self.FADES:
-            drawn = [line.inked("dim") for line in drawn]
-        lines = [line.fit(width) for line in drawn + [Line()] * (height - len(drawn))]
+        try:
+            drawn = self.draw(width, height)[:height]
+            if self.state.outdated and self.FADES:
+                drawn = [line.inked("dim") for line in drawn]
+            lines = [line.fit(width) for line in drawn]
+        except Exception as error:
+            fault = prose.marked("error", self.state.record_fault(self.fault_subject, error))
+            lines = [fault.clickable("screen.findings").fit(width)]
+        lines += [Line().fit(width)] * (height - len(lines))
         old, self._lines = self._lines, lines
         return [y for y, line in enumerate(lines) if y >= len(old) or line != old[y]]
 
@@ -53,7 +72,7 @@ class LiveView(Widget):
 
     async def on_click(self, event: events.Click) -> None:
         at = event.get_content_offset(self)
-        if at is not None and at.y < len(self._lines):
+        if at is not None and 0 <= at.y < len(self._lines):
             if action := self._lines[at.y].action_at(at.x):
                 await self.run_action(action)
             else:

@@ -7,7 +7,6 @@ from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.geometry import Size
 
 from accelmon.text.facts import Facts
 from accelmon.text.safe import printable
@@ -39,7 +38,7 @@ class FactsView(LiveView, can_focus=True):
         self._laid_out: tuple[object, list[Line]] = (None, [])
         self._shape: tuple[int, bool] | None = None
 
-    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+    def lines_needed(self, width: int) -> int:
         return len(self._all_lines(width))
 
     def _all_lines(self, width: int) -> list[Line]:

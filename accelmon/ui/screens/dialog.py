@@ -6,12 +6,13 @@ from textual.geometry import Region
 from textual.screen import ModalScreen
 from textual.strip import Strip
 
+from accelmon.ui.screens.base import BaseScreen
 from accelmon.ui.tty.driver import strips_of
 
 Result = TypeVar("Result")
 
 
-class Dialog(ModalScreen[Result]):
+class Dialog(ModalScreen[Result], BaseScreen[Result]):
     def render_lines(self, crop: Region) -> list[Strip]:
         """Textual would tint what lies beneath, which takes longer than all else in a frame."""
         stack = self.app.screen_stack

@@ -1,5 +1,6 @@
 """The input fields that dialogs share."""
 
+import asyncio
 import os
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -11,9 +12,12 @@ from textual.message import Message
 from textual.widgets import Input
 
 from accelmon.model.errors import UserError
+from accelmon.ui.background import in_background
 from accelmon.ui.draw.line import Line, join, option, text
+from accelmon.ui.input_order import keep_type_ahead
 from accelmon.ui.panes.view import LiveView
 from accelmon.ui.state import State
+from accelmon.ui.tty.driver import FaultBarrier
 
 
 class Choice(LiveView, can_focus=True):
@@ -55,7 +59,7 @@ class Choice(LiveView, can_focus=True):
         self.action_pick(options.index(self.value) + step if self.value in options else 0)
 
 
-class Field(Input):
+class Field(FaultBarrier, Input):
     def __init__(self, value: str, placeholder: str = "") -> None:
         super().__init__(value, placeholder, compact=True, max_length=4096)
         self.cursor_blink = False  # a blink is a frame, twice a second
@@ -74,23 +78,31 @@ class PathField(Field):
         super().__init__(value, placeholder)
         self._complete = complete
         self._cycle: list[str] = []
+        self._completing = asyncio.Lock()
 
     async def on_key(self, event: events.Key) -> None:
         if event.key != "tab":
             self._cycle = []
         elif self.value:
             event.stop()
-            await self._complete_value()
+            is_first = not self._completing.locked()
+            finished = in_background(self, "completing a path", self._complete_in_turn)
+            if is_first:
+                await keep_type_ahead(finished)
 
     def on_input_changed(self) -> None:
-        self.run_worker(self._show_matches(), exclusive=True)
+        in_background(self, "listing paths", self._show_matches, replace=True)
+
+    async def _complete_in_turn(self) -> None:
+        async with self._completing:
+            await self._complete_value()
 
     async def _complete_value(self) -> None:
         if self.value in self._cycle:
             completed = self._cycle[(self._cycle.index(self.value) + 1) % len(self._cycle)]
         else:
-            matches = await self._matches()
-            if not matches or self.value in matches:
+            typed, matches = self.value, await self._matches()
+            if not matches or typed in matches or typed != self.value:
                 return
             completed = os.path.commonprefix(matches)  # noqa: RUF071 (letters, not path parts)
             if completed == self.value:

@@ -9,6 +9,7 @@ from accelmon.model.errors import UserError
 from accelmon.model.run import Run
 from accelmon.sources.source import Source
 from accelmon.text import units
+from accelmon.ui.background import in_background
 from accelmon.ui.draw.line import Line, text
 from accelmon.ui.panes.pane import ListPane
 from accelmon.ui.panes.run_rows import RunTable
@@ -97,7 +98,7 @@ class History(Listing):
         super().__init__(self._pane, _KEYS, lambda query: self._pane.show(query=query), hint)
 
     def on_mount(self) -> None:
-        self.run_worker(self._load())
+        in_background(self, "reading the history", self._load)
 
     async def _load(self) -> None:
         try:
@@ -123,6 +124,6 @@ class History(Listing):
         self._requests.stop(self._pane.selected)
 
     def action_rerun(self) -> None:
-        if run := self._pane.selected():
+        if self.is_active and (run := self._pane.selected()):
             self._requests.rerun(lambda: run)
             self.dismiss()

@@ -1,7 +1,9 @@
 """The dialog behind `n`: what the next run will be."""
 
 import shlex
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import ClassVar, NamedTuple
 
 from textual.app import ComposeResult
@@ -14,8 +16,10 @@ from accelmon.model import grid
 from accelmon.model.errors import UserError
 from accelmon.model.job import ENGINES, HINTS, Benchmark, Job, Program, Sweep, parse_duration_s
 from accelmon.sources.source import Source
+from accelmon.ui.background import in_background
 from accelmon.ui.draw import prose
 from accelmon.ui.draw.line import Line, join, key_hint
+from accelmon.ui.input_order import keep_type_ahead
 from accelmon.ui.panes.view import LiveView
 from accelmon.ui.screens.dialog import Dialog
 from accelmon.ui.screens.fields import Choice, Field, PathField
@@ -40,12 +44,13 @@ class FormNotes(LiveView):
 
     error = ""
     matches = ""
+    checking = False
 
     def draw(self, width: int, height: int) -> list[Line]:
         notes = (
             prose.wrap(f"✖ {self.error}", width, "bad")
             if self.error
-            else prose.wrap(self.matches, width, "dim")
+            else prose.wrap("Checking…" if self.checking else self.matches, width, "dim")
         )
         keys = [
             key_hint("enter", "save", "screen.submit(False)"),
@@ -55,7 +60,7 @@ class FormNotes(LiveView):
         return [*(notes + [Line()] * height)[: height - 1], join(keys, 3)]
 
 
-class JobForm(Dialog[Decision | None]):
+class JobForm(Dialog[None]):
     AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "cancel"),
@@ -65,8 +70,11 @@ class JobForm(Dialog[Decision | None]):
         Binding("down", "app.focus_next"),
     ]
 
-    def __init__(self, state: State, source: Source, first_field: str) -> None:
+    def __init__(
+        self, state: State, source: Source, first_field: str, decided: Callable[[Decision], None]
+    ) -> None:
         super().__init__()
+        self._decided = decided
         job = state.job
         benchmark = job.benchmark or Benchmark()
         self._state = state
@@ -160,13 +168,29 @@ class JobForm(Dialog[Decision | None]):
 
     async def action_submit(self, start: bool) -> None:
         try:
-            job = self._job()
-            checked = await self._source.check(job)
+            check = partial(self._check, Decision(self._job(), start))
         except UserError as error:
             self._notes.error = str(error)
-            self._notes.redraw()
         else:
-            self.dismiss(Decision(job if job.sweep else checked, start))
+            is_first, self._notes.checking, self._notes.error = not self._notes.checking, True, ""
+            finished = in_background(self, "checking the job", check, replace=True)
+            if is_first:
+                await keep_type_ahead(finished)
+        self._notes.redraw()
+
+    async def _check(self, submitted: Decision) -> None:
+        job = submitted.job
+        try:
+            checked = await self._source.check(job)
+            if self.is_active and job == self._job():  # or the user has typed on meanwhile
+                self.dismiss()
+                self._decided(Decision(job if job.sweep else checked, submitted.start))
+        except UserError as error:
+            self._notes.error = str(error)
+        except Exception as error:
+            self._notes.error = self._state.record_fault("checking the job", error)
+        self._notes.checking = False
+        self._notes.redraw()
 
     def _job(self) -> Job:
         kind = self._kind.value

@@ -5,12 +5,12 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.screen import Screen
 
 from accelmon.ui.draw.line import Line, join, key_hint, text
 from accelmon.ui.panes.edges import TopLine
 from accelmon.ui.panes.pane import Pane
 from accelmon.ui.panes.view import LiveView
+from accelmon.ui.screens.base import BaseScreen
 from accelmon.ui.screens.fields import Field
 from accelmon.ui.state import State
 
@@ -28,7 +28,7 @@ class ListingKeys(LiveView):
         return [text(" ") + join((key_hint(*key) for key in self._keys), 3)]
 
 
-class Listing(Screen[None]):
+class Listing(BaseScreen[None]):
     AUTO_FOCUS = "Pane"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "back"),

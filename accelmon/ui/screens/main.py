@@ -7,12 +7,12 @@ from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
-from textual.screen import Screen
 
 from accelmon.model.errors import UserError
 from accelmon.sources.source import Source
 from accelmon.text import facts
 from accelmon.ui import layout
+from accelmon.ui.background import in_background
 from accelmon.ui.panes.actions import ActionsPane
 from accelmon.ui.panes.edges import Banner, KeyLine, TopLine
 from accelmon.ui.panes.events import EventsPane
@@ -23,7 +23,10 @@ from accelmon.ui.panes.pane import Pane, ProbePane
 from accelmon.ui.panes.processes import ProcessPane
 from accelmon.ui.panes.runs import RunsPane
 from accelmon.ui.panes.view import LiveView
+from accelmon.ui.request_limit import limited
 from accelmon.ui.requests import Requests
+from accelmon.ui.run_fetcher import RunFetcher
+from accelmon.ui.screens.base import BaseScreen
 from accelmon.ui.screens.details import Details
 from accelmon.ui.screens.help import HELP
 from accelmon.ui.screens.history import History
@@ -32,7 +35,7 @@ from accelmon.ui.state import State
 from accelmon.ui.timeline import Event
 
 
-class MainScreen(Screen[None]):
+class MainScreen(BaseScreen[None]):
     AUTO_FOCUS = "RunsPane"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("b", "start"),
@@ -57,14 +60,15 @@ class MainScreen(Screen[None]):
     def __init__(self, state: State, source: Source) -> None:
         super().__init__()
         self._state = state
-        self._source = source
+        self._source = limited(source)
         self._opencl, self._myriad = OpenClPane(state), MyriadPane(state)
-        self._processes = ProcessPane(state)
+        self._processes, runs = ProcessPane(state), RunsPane(state)
+        self._run_fetcher = RunFetcher(runs, self._source)
         self._rows: list[list[Pane]] = [
             [GpuPane(state)],
             [self._processes],
             [self._opencl, self._myriad],
-            [RunsPane(state)],
+            [runs],
             [ActionsPane(state), EventsPane(state)],
         ]
         self._panes = [pane for row in self._rows for pane in row]
@@ -73,7 +77,7 @@ class MainScreen(Screen[None]):
         self._zoomed: Pane | None = None
         self._arrangement: object = None
         self._banner = Banner(state)
-        self._requests = Requests(self, state, source, self._redraw)
+        self._requests = Requests(self, state, self._source, self._redraw)
 
     def compose(self) -> ComposeResult:
         for number, pane in enumerate(self._numbered, 1):
@@ -84,30 +88,30 @@ class MainScreen(Screen[None]):
         yield from self._boxes
         yield KeyLine(self._state)
 
-    async def update(self) -> None:
-        """Bring the screen, and any dialog over it, up to date with the state."""
-        if run := self._state.selected_run:
-            samples = await self._source.samples(run.id)
-            output = (
-                await self._source.output(run.id, 50) if run.job.program and not samples else ()
-            )
-            sweep = None
-            with contextlib.suppress(UserError):  # it may have been deleted just now
-                sweep = await self._source.sweep(run.id) if run.job.sweep else None
-            if run is self._state.selected_run:
-                self._state.samples, self._state.output = {run.id: samples}, output
-                self._state.sweep = sweep
-        self._redraw()
+    def show_snapshot(self) -> None:
+        self.update()
+
+    def update(self) -> None:
+        """Bring the screen, and any dialog over it, up to date with the state. It never waits."""
+        if self.is_mounted:
+            with self._state.containing_faults("reading a run's files"):
+                self._run_fetcher.refresh()
+            self._redraw()
 
     def _redraw(self) -> None:
+        if self not in (stack := self.app.screen_stack):  # another host is shown, or the app ends
+            return
         self._arrange()
-        stack = self.app.screen_stack
         lowest = max(i for i, screen in enumerate(stack) if not screen.is_modal)
         for screen in stack[lowest:]:  # those beneath are out of sight
             for view in screen.walk_children(LiveView):
                 view.redraw()
 
     def _arrange(self) -> None:
+        with self._state.containing_faults("the layout"):
+            self._place_panes()
+
+    def _place_panes(self) -> None:
         self._banner.display = bool(self._state.alarming_runs)
         height = self.app.size.height - 2 - self._banner.display
         heights = layout.share_height(
@@ -125,13 +129,16 @@ class MainScreen(Screen[None]):
             for pane in row:
                 pane.display = box.display and self._zoomed in (None, pane)
 
-    async def load_presets(self) -> None:
-        with contextlib.suppress(UserError):  # starting a run says what is wrong with the settings
-            self._state.presets = await self._source.presets()
+    def _load_presets(self) -> None:
+        async def load() -> None:
+            with contextlib.suppress(UserError):  # starting a run says what is wrong with them
+                self._state.presets = await self._source.presets()
+
+        in_background(self, "reading the presets", load, replace=True)
 
     def on_mount(self) -> None:
         self._arrange()
-        self.run_worker(self.load_presets())
+        self._load_presets()
 
     def on_key(self, event: events.Key) -> None:
         self.action_preset(event.key)
@@ -179,7 +186,7 @@ class MainScreen(Screen[None]):
 
     def action_rescan(self) -> None:
         self._source.rescan()
-        self.run_worker(self.load_presets())
+        self._load_presets()
         self._state.timeline.add(
             Event(self._state.snapshot.time, "info", "asked the drivers again")
         )
@@ -188,14 +195,13 @@ class MainScreen(Screen[None]):
     def action_change(self, field: str = "device") -> None:
         from accelmon.ui.screens.job_form import Decision, JobForm  # slow, with its widgets
 
-        def decided(decision: Decision | None) -> None:
-            if decision:
-                self._state.job = decision.job
-                self._redraw()
-                if decision.start:
-                    self.action_start()
+        def decided(decision: Decision) -> None:
+            self._state.job = decision.job
+            self._redraw()
+            if decision.start:
+                self.action_start()
 
-        self.app.push_screen(JobForm(self._state, self._source, field), decided)
+        self.app.push_screen(JobForm(self._state, self._source, field, decided))
 
     def action_start(self) -> None:
         self._requests.start(self._state.job)
@@ -228,14 +234,13 @@ class MainScreen(Screen[None]):
         self._requests.signal(message.process)
 
     def on_runs_pane_picked(self) -> None:
-        self._redraw()
-        self.run_worker(self.update())
+        self.update()
 
     def on_runs_pane_opened(self, message: RunsPane.Opened) -> None:
         self._requests.open(message.run)
 
     def on_screen_resume(self) -> None:
-        self._redraw()
+        self.update()
 
     def on_screen_suspend(self) -> None:
         self._redraw()

@@ -21,9 +21,6 @@ class _Wording(LiveView):
         self.choices: Callable[[], list[Line]] = list
         self.add_class("dialog")
 
-    def get_content_height(self, container: object, viewport: object, width: int) -> int:
-        return len(self.draw(width, 0))
-
     def draw(self, width: int, height: int) -> list[Line]:
         keys = [key_hint("y", "yes", "screen.agree"), key_hint("n", "no", "screen.dismiss")]
         return [*prose.wrap(self._words, width), *self.choices(), Line(), join(keys, 4)]
@@ -46,5 +43,6 @@ class Question(Dialog[None]):
         yield self._wording
 
     def action_agree(self) -> None:
-        self.dismiss()
-        self._if_yes()
+        if self.is_active:
+            self.dismiss()
+            self._if_yes()

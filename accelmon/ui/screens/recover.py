@@ -12,6 +12,7 @@ from accelmon.model.recovery import Plan, Step
 from accelmon.sources.source import Source
 from accelmon.text import facts, summaries
 from accelmon.text.safe import printable
+from accelmon.ui.background import in_background
 from accelmon.ui.draw import prose
 from accelmon.ui.draw.line import Ink, Line, text
 from accelmon.ui.panes.pane import ListPane
@@ -21,6 +22,8 @@ from accelmon.ui.state import State
 
 
 class StepList(ListPane[Step]):
+    TITLE = "Recover"
+
     def __init__(self, state: State, source: Source, plan: Plan) -> None:
         super().__init__(state)
         self._source = source
@@ -60,7 +63,7 @@ class StepList(ListPane[Step]):
     def _begin(self, step: Step) -> None:
         self._busy = True
         self._tell(f"Taking step {step.number}, then watching the port…", "warn")
-        self.run_worker(self._take(step))
+        in_background(self, "a recovery step", lambda: self._take(step))
 
     async def _take(self, step: Step) -> None:
         port = self._plan.device.id
@@ -70,7 +73,8 @@ class StepList(ListPane[Step]):
             self._tell(outcome.message, "good" if outcome.recovered else "bad")
         except UserError as error:
             self._tell(str(error), "bad")
-        self._busy = False
+        finally:
+            self._busy = False
 
     def _adopt(self, plan: Plan, after_step: int) -> None:
         self._plan = plan

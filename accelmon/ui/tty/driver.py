@@ -4,13 +4,15 @@ import functools
 import os
 import re
 import signal
+import traceback
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, starmap
-from typing import Any
+from typing import Any, cast
 
 from rich.cells import get_character_cell_size
 from rich.color import Color, ColorSystem
 from rich.style import Style
+from rich.text import Text
 from textual import events
 from textual import screen as screens
 from textual._compositor import ChopsUpdate, LayoutUpdate
@@ -18,11 +20,13 @@ from textual.app import App
 from textual.drivers.linux_driver import LinuxDriver
 from textual.geometry import Region, Size
 from textual.message import Message
+from textual.message_pump import MessagePump
 from textual.screen import Screen
 from textual.strip import Strip
 from textual.widget import Widget
 
 from accelmon.text import plain
+from accelmon.text.safe import printable
 from accelmon.ui.tty.cells import BLANK, PLAIN, Cell, Pen, Row
 from accelmon.ui.tty.link import Link
 
@@ -142,10 +146,35 @@ class CellDriver(LinuxDriver):
         return tuple(BLANK if cell[0] == " " and not pen.shows_on_space else cell for cell in cells)
 
 
-class CellApp(App[None]):
+class FaultBarrier(MessagePump):
+    """A handler that raises costs only its message. Textual would end the app."""
+
+    async def _dispatch_message(self, message: Message) -> None:
+        try:
+            await super()._dispatch_message(message)
+        except Exception as error:
+            if isinstance(self, App) and isinstance(message, events.Compose | events.Mount):
+                raise  # there is no screen to go on with
+            is_input = isinstance(message, events.InputEvent)
+            subject = "a key or a click" if is_input else f"the {type(message).__name__} event"
+            cast(CellApp, self.app).record_fault(subject, error)
+
+
+class CellApp(FaultBarrier, App[None]):
     """An app that sends the terminal only the cells that have changed."""
 
     ascii_only = False
+
+    def record_fault(self, subject: str, error: BaseException) -> str:
+        """Log an internal error. Returns a line for the user."""
+        raise NotImplementedError
+
+    def _handle_exception(self, error: Exception) -> None:
+        """The app ends. Textual's report would fill pages with every local variable."""
+        line = self.record_fault("the dashboard", error)
+        super()._handle_exception(error)
+        report = [*"".join(traceback.format_exception(error)).splitlines(), f"accelmon: {line}"]
+        self._exit_renderables[:] = [Text("\n".join(map(printable, report)))]
 
     def _display(self, screen: Screen[Any], renderable: Any) -> None:
         driver = self._driver
