@@ -28,6 +28,7 @@ class Recording:
         """Raises UserError unless the file holds a snapshot."""
         self.skipped_lines = 0
         self.cut_off = False
+        self.read_percent: float | None = None  # kept here, since asking the file could block
         self._first_fault = ""
         self._header = _Header(schema=codec.SCHEMA)
         try:
@@ -53,10 +54,6 @@ class Recording:
         given_s = self._header.interval_s or 0
         self.interval_s = given_s if 0.1 <= given_s <= 3600 else _USUAL_INTERVAL_S
 
-    @property
-    def read_percent(self) -> float | None:
-        return min(100, 100 * self._file.tell() / self._size_bytes) if self._size_bytes else None
-
     def next(self) -> Snapshot | None:
         """The one after the last, or None at the end."""
         try:
@@ -69,6 +66,8 @@ class Recording:
         while most_lines > 0 and most_characters > 0:
             if not (line := self._text.readline(wire.MOST_LINE_BYTES)):
                 break
+            if self._size_bytes:
+                self.read_percent = min(100, 100 * self._file.tell() / self._size_bytes)
             if snapshot := self._parse(line):
                 return snapshot
             most_lines, most_characters = most_lines - 1, most_characters - len(line)

@@ -110,7 +110,7 @@ class Dashboard(CellApp):
 
     async def _follow(self, source: Source, state: State, show: Callable[[], None]) -> None:
         """Until it is cancelled. A source that raises is started again."""
-        delay_s = _FIRST_RESTART_S
+        delay_s, task = _FIRST_RESTART_S, asyncio.current_task()
         while True:
             with state.containing_faults("reading snapshots"):
                 async with contextlib.aclosing(source.snapshots()) as snapshots:
@@ -118,6 +118,8 @@ class Dashboard(CellApp):
                         with state.containing_faults("showing a snapshot"):
                             self._take(state, snapshot)
                             show()
+            if task and task.cancelling():  # and the source raised as it closed
+                return
             state.outdated = True
             with state.containing_faults("showing a snapshot"):
                 show()
