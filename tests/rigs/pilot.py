@@ -5,12 +5,16 @@ import contextlib
 import os
 import re
 import time
+from dataclasses import replace
 from unittest import mock
 
+from accelmon.settings import hosts
 from accelmon.sources.local import LocalSource
 from accelmon.sources.recording import Recording
+from accelmon.sources.remote import RemoteSource
 from accelmon.sources.replay import ReplaySource
 from accelmon.ui.app import Dashboard
+from accelmon.ui.fleet.app import FleetDashboard
 from accelmon.ui.replay import ReplayDashboard
 from tests.rigs.waiting import PATIENCE_S
 
@@ -20,6 +24,11 @@ class Cockpit:
         self.pilot = pilot
         self.app = pilot.app
         self.press = pilot.press
+
+    @property
+    def state(self):
+        """With hosts, that of the first."""
+        return getattr(self.app, "hosts", [self.app.state])[0]
 
     def text(self):
         return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
@@ -65,6 +74,12 @@ async def running(machine, make_app, size=(80, 24)):
 
 def dashboard(machine, size=(80, 24), **options):
     return running(machine, lambda: Dashboard(LocalSource(0.25, **options)), size)
+
+
+def watching(machine, sshd, command, size=(80, 24)):
+    """One host, on which `command` is accelmon."""
+    host = replace(hosts.parse("edge"), ssh_config=str(sshd.config), remote_command=command)
+    return running(machine, lambda: FleetDashboard({"edge": RemoteSource(host, 0.25)}), size)
 
 
 def playing(machine, path, size=(80, 24)):
