@@ -26,7 +26,7 @@ benchmarks: system-packages .venv/installed-dev
 	@scripts/system-packages.sh libfaketime clpeak
 	$(BIN)/pip install --quiet --editable '.[benchmarks]'
 	for name in throughput opencl_peak comparisons cost reaction stalls history boot_cycles scale \
-			hosts explain; do \
+			hosts explain monkey; do \
 		$(BIN)/python -m benchmarks.$$name || exit 1; done
 
 check-nvidia: .venv/installed  ## Needs an NVIDIA GPU. LOAD may name a command that loads it.

@@ -6,6 +6,7 @@ import os
 import pty
 import re
 import select
+import shutil
 import struct
 import subprocess
 import termios
@@ -22,6 +23,14 @@ KEYS = {
     "down": "\x1b[B",
     "right": "\x1b[C",
     "left": "\x1b[D",
+    "home": "\x1b[H",
+    "end": "\x1b[F",
+    "pageup": "\x1b[5~",
+    "pagedown": "\x1b[6~",
+    "shift+tab": "\x1b[Z",
+    "backspace": "\x7f",
+    "focus-in": "\x1b[I",
+    "focus-out": "\x1b[O",
     "f5": "\x1b[15~",
     "ctrl+c": "\x03",
     "ctrl+s": "\x13",
@@ -29,6 +38,10 @@ KEYS = {
     "ctrl+z": "\x1a",
 }
 _KEYBOARD_PROTOCOL = re.compile(rb"\x1b\[[<>]\d*u")  # pyte would print these
+
+
+def click_at(x, y, button=0):
+    return f"\x1b[<{button};{x + 1};{y + 1}M\x1b[<{button};{x + 1};{y + 1}m"
 
 
 class Terminal:
@@ -41,7 +54,7 @@ class Terminal:
         self.resize(*size)
         self.settings_before = self.settings()
         self.process = subprocess.Popen(
-            ["setsid", *(["--ctty"] if controlling else []), *command],
+            [shutil.which("setsid"), *(["--ctty"] if controlling else []), *command],
             stdin=self._slave,
             stdout=self._slave,
             stderr=self._slave,
@@ -52,19 +65,34 @@ class Terminal:
     def settings(self):
         return termios.tcgetattr(self._slave)
 
-    def resize(self, columns, rows):
-        self.screen.resize(rows, columns)
+    def fileno(self):
+        return self._master
+
+    def resize(self, columns, rows, emulated=True):
+        if emulated:
+            self.screen.resize(rows, columns)
         fcntl.ioctl(self._master, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
 
     def press(self, *keys):
         for key in keys:
             os.write(self._master, KEYS.get(key, key).encode())
 
+    def write_some(self, data):
+        """Returns how many bytes it took. It never blocks on a program that has stopped reading."""
+        self.drain()
+        is_ready = select.select([], [self._master], [], 0.05)[1]
+        return os.write(self._master, data[:256]) if is_ready else 0
+
+    def forget_output(self, keep_bytes=0):
+        """Without drawing it, which takes the emulator far longer than the program."""
+        self.drain()
+        self.raw = self.raw[max(0, len(self.raw) - keep_bytes) :]
+        self._drawn_bytes = len(self.raw)
+
     def click(self, words):
         lines = self.wait_for(re.escape(words)).string.splitlines()
         y = next(y for y, line in enumerate(lines) if words in line)
-        position = f"{lines[y].index(words) + 1};{y + 1}"
-        self.press(f"\x1b[<0;{position}M", f"\x1b[<0;{position}m")
+        self.press(click_at(lines[y].index(words), y))
 
     def drain(self):
         """Take its output without drawing it yet."""
