@@ -253,6 +253,8 @@ class Session:
     def _send_burst(self, goal):
         chance, inputs = self._chance, []
         length = chance.choice([1, 2, 3, 5, 10, 20, 40])
+        if chance.random() < 0.8 and self._screen_name == "Overview":
+            inputs += ["end", "enter"]  # to the live host, or most input would miss its screens
         while len(inputs) < length:
             inputs += self._next_inputs()
         pending = ""
