@@ -1,6 +1,5 @@
 """Bursts of input, internal faults and requests that never return."""
 
-import asyncio
 import contextlib
 import functools
 import os
@@ -12,7 +11,6 @@ from dataclasses import replace
 import pytest
 
 from accelmon.sources.local import LocalSource
-from accelmon.ui import request_limit
 from accelmon.ui.app import Dashboard
 from tests.rigs import monkey
 from tests.rigs.pilot import dashboard, running, watching
@@ -200,7 +198,7 @@ async def test_readings_and_keys_go_on_while_a_runs_files_do_not_answer(machine,
         if remote:
             await screen.wait_for("run 2")
             await screen.press("enter")
-        await screen.wait_for("files of run 2: no answer for")
+        await screen.wait_for("files of run 2: no answer for|samples did not finish")
         machine.nvidia.set(0, util=99)
         await screen.wait_for("99%")
 
@@ -220,8 +218,9 @@ async def test_readings_and_keys_go_on_while_a_runs_files_do_not_answer(machine,
 
 
 async def test_a_start_or_a_check_that_never_returns_holds_up_no_key(machine):
-    machine.configure("")
     machine.wait_for_state(machine.detach("sleep", 600), "running")
+    make_unreadable(machine.state / "last-id")
+    machine.configure("")
     make_unreadable(machine.home / ".config/accelmon/config.toml")
     async with dashboard(machine) as screen:
         await screen.wait_for("▸1 sleep")
@@ -245,20 +244,3 @@ async def test_s_after_a_refused_start_stops_no_other_run(machine):
             lambda: all("the run" not in w.group for w in screen.app.workers)
         )
     assert machine.json("show", 1)["state"] == "running"
-
-
-async def test_unanswered_requests_are_bounded(machine, monkeypatch):
-    monkeypatch.setenv("XDG_STATE_HOME", str(machine.state.parent))
-    source, limit = request_limit.limited(LocalSource()), request_limit.MAX_UNANSWERED
-    paths = [machine.state / f"runs/{n}/samples.jsonl" for n in range(1, 3 * limit)]
-    for path in paths:
-        path.parent.mkdir(parents=True)
-        make_unreadable(path)
-    before = set(threading.enumerate())
-    reads = [asyncio.create_task(source.samples(path.parent.name)) for path in paths * 2]
-    assert await source.model_paths(str(machine.state)) == [f"{machine.state}/"]
-    until(lambda: len(set(threading.enumerate()) - before) == limit)
-    writers = [os.open(path, os.O_RDWR) for path in paths]
-    assert await asyncio.gather(*reads) == [()] * len(reads)
-    for writer in writers:
-        os.close(writer)

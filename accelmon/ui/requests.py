@@ -140,7 +140,7 @@ class Requests:
 
     async def _stop(self, run: Run) -> None:
         going = {r.job.sweep.id for r in self._state.snapshot.runs if r.active and r.job.sweep}
-        if not run.stoppable and not (run.job.sweep and run.job.sweep.id in going):
+        if run.has_ended and not (run.job.sweep and run.job.sweep.id in going):
             raise UserError(f"run {run.id} has already ended")
         if not run.stop_is_held:
             await self._source.stop(run.id)

@@ -23,7 +23,6 @@ from accelmon.ui.panes.pane import Pane, ProbePane
 from accelmon.ui.panes.processes import ProcessPane
 from accelmon.ui.panes.runs import RunsPane
 from accelmon.ui.panes.view import LiveView
-from accelmon.ui.request_limit import limited
 from accelmon.ui.requests import Requests
 from accelmon.ui.run_fetcher import RunFetcher
 from accelmon.ui.screens.base import BaseScreen
@@ -60,7 +59,7 @@ class MainScreen(BaseScreen[None]):
     def __init__(self, state: State, source: Source) -> None:
         super().__init__()
         self._state = state
-        self._source = limited(source)
+        self._source = source
         self._opencl, self._myriad = OpenClPane(state), MyriadPane(state)
         self._processes, runs = ProcessPane(state), RunsPane(state)
         self._run_fetcher = RunFetcher(runs, self._source)
