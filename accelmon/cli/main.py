@@ -6,18 +6,15 @@ import signal
 import sys
 
 from accelmon import __version__
-from accelmon.cli import (
+from accelmon.cli import descriptors, exit_codes, output
+from accelmon.cli.commands import (
     bench,
     compare,
     completion,
     dashboard,
-    descriptors,
     doctor,
-    exit_codes,
     explain,
     export,
-    hosts,
-    output,
     prune,
     recover,
     run,
@@ -28,6 +25,7 @@ from accelmon.cli import (
     stream,
     sweep,
 )
+from accelmon.cli.options import hosts
 from accelmon.model.errors import UserError
 from accelmon.text import plain
 

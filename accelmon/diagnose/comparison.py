@@ -11,9 +11,9 @@ import statistics
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from accelmon.jobs.options import FLAGS
 from accelmon.model.comparison import Comparison, Difference, Side, Verdict
 from accelmon.model.errors import UserError
-from accelmon.model.flags import FLAGS
 from accelmon.model.run import Run, Sample
 
 Measured = tuple[Run, Sequence[Sample]]

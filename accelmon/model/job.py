@@ -37,7 +37,7 @@ class Runtime:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Benchmark:
-    """model/flags.py has the flag for each field. It ends once both of its limits are reached."""
+    """jobs/options.py has the flag for each field. It ends once both of its limits are reached."""
 
     engine: Engine = "openvino"
     model: str | None = None  # a path; None is the built-in model

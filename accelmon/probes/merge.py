@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from accelmon.model.device import VENDORS, Device, OpenClDevice, OpenClPlatform, OpenVinoDevice
 from accelmon.model.job import myriad_name
-from accelmon.probes import pci_names
+from accelmon.probes.linux import pci_names
 
 T = TypeVar("T")
 

@@ -9,8 +9,8 @@ from accelmon.model import codec
 from accelmon.model.device import Device
 from accelmon.model.errors import UserError
 from accelmon.model.recovery import Outcome, Plan, Step
-from accelmon.probes import boot_mutex
-from accelmon.probes.stick_watch import StickWatch
+from accelmon.probes.myriad import boot_mutex
+from accelmon.probes.myriad.stick_watch import StickWatch
 from accelmon.recovery.steps import POWER_OFF, remedies
 from accelmon.runs.store import RunStore
 

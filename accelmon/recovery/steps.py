@@ -13,7 +13,8 @@ from pathlib import Path
 
 from accelmon.model.device import Device
 from accelmon.model.run import TAG_VARIABLE
-from accelmon.probes import processes, usb_sysfs
+from accelmon.probes.linux import processes
+from accelmon.probes.myriad import usb_sysfs
 from accelmon.recovery.topology import PCI, Socket
 from accelmon.runs import control
 from accelmon.runs.store import RunStore

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from accelmon.probes import usb_sysfs
-from accelmon.probes.usb_sysfs import DEVICES
+from accelmon.probes.myriad import usb_sysfs
+from accelmon.probes.myriad.usb_sysfs import DEVICES
 
 PCI = Path("/sys/bus/pci")
 _PCI_ADDRESS = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")

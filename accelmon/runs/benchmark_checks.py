@@ -6,7 +6,7 @@ import shutil
 import stat
 from dataclasses import replace
 
-from accelmon.model import flags
+from accelmon.jobs import options
 from accelmon.model.errors import UserError
 from accelmon.model.job import Benchmark, Job, Runtime
 from accelmon.settings import config
@@ -69,7 +69,7 @@ def _writable(folder: str) -> str:
 
 
 def _check_values(benchmark: Benchmark) -> None:
-    for flag in flags.given(benchmark):
+    for flag in options.given(benchmark):
         value = getattr(benchmark, flag.field)
         if benchmark.engine not in flag.engines:
             raise UserError(f"--engine {benchmark.engine} has no use for {flag.name}")

@@ -8,12 +8,13 @@ import sys
 import time
 from dataclasses import dataclass, replace
 
-from accelmon.model import codec, flags
+from accelmon.jobs import options
+from accelmon.model import codec
 from accelmon.model.errors import UserError
 from accelmon.model.job import BUILT_IN_MODEL, Job
 from accelmon.model.run import Run
 from accelmon.model.sweep import job_at
-from accelmon.probes import processes
+from accelmon.probes.linux import processes
 from accelmon.runs import liveness, sweeps
 from accelmon.runs.checks import checked
 from accelmon.runs.store import RunStore
@@ -147,7 +148,7 @@ def _new_run(run_id: str, job: Job) -> Run:
         state="queued",
         host=socket.gethostname(),
         job=job,
-        command_line=flags.command_line(job),
+        command_line=options.command_line(job),
         synthetic=job.name == BUILT_IN_MODEL and job.benchmark is not None,
         device=job.device,
         start_time=now,

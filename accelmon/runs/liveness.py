@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Literal
 
 from accelmon.model.run import Run, SupervisorIdentity
-from accelmon.probes import processes
+from accelmon.probes.linux import processes
 from accelmon.probes.sysroot import LIVE
 
 HEARTBEAT_S = 10  # a supervisor writes its status at least this often

@@ -15,7 +15,7 @@ from accelmon.runs import output
 
 async def explained(run: Run, folder: Path) -> tuple[Finding, ...]:
     """The run's findings, with the likeliest cause first."""
-    from accelmon.machine.explanation import with_local_facts  # only a failure pays for this
+    from accelmon.inspection.explanation import with_local_facts  # only a failure pays for this
 
     # A benchmark's worker may have named the cause itself.
     named = [f for f in run.findings if f.severity == "error" and not f.id.startswith("run-")]

@@ -3,9 +3,10 @@
 from accelmon.model.errors import UserError
 from accelmon.model.job import ANY_STICK
 from accelmon.model.run import TAG_VARIABLE, Run
-from accelmon.probes import boot_mutex, processes
-from accelmon.probes.processes import Task
-from accelmon.probes.stick_watch import StickWatch
+from accelmon.probes.linux import processes
+from accelmon.probes.linux.processes import Task
+from accelmon.probes.myriad import boot_mutex
+from accelmon.probes.myriad.stick_watch import StickWatch
 from accelmon.runs.store import RunStore
 
 _RISK = "A signal now could wedge the stick. A boot takes a few seconds; try again then."

@@ -19,7 +19,7 @@ from accelmon.diagnose import run as diagnose_run
 from accelmon.model.errors import UserError
 from accelmon.model.finding import Finding
 from accelmon.model.run import Run
-from accelmon.probes import processes
+from accelmon.probes.linux import processes
 from accelmon.runs import liveness, postmortem
 from accelmon.runs.folder import RunFolder, UnreadableRunError, read_status, read_tail
 from accelmon.settings import places

@@ -5,8 +5,8 @@ import shlex
 import typing
 from typing import Any
 
+from accelmon.jobs.options import FLAGS
 from accelmon.model import codec
-from accelmon.model.flags import FLAGS
 from accelmon.model.job import Benchmark, Job, Preset, Program
 from accelmon.settings.keys import refuse_unknown
 

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 
-from accelmon.diagnose import machine as diagnose_machine
+from accelmon.diagnose.live import machine as diagnose_machine
 from accelmon.model.errors import UserError
 from accelmon.model.snapshot import STATE_UNREADABLE
 from accelmon.probes.prober import Reading, Rescan, next_tick

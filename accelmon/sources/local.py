@@ -27,7 +27,7 @@ from accelmon.sources.source import require_writable
 from accelmon.threads import StuckError, TimedCalls
 
 if TYPE_CHECKING:
-    from accelmon.machine.probe_set import ProbeSet
+    from accelmon.inspection.probe_set import ProbeSet
     from accelmon.model.checkup import Checkup
     from accelmon.runs.sweeps import SweepReader
 
@@ -59,7 +59,7 @@ class LocalSource:
 
     @cached_property
     def _probes(self) -> "ProbeSet":
-        from accelmon.machine.probe_set import ProbeSet
+        from accelmon.inspection.probe_set import ProbeSet
 
         probes = ProbeSet(self.interval_s, self._root)
         probes.add(self._runs)
@@ -82,7 +82,7 @@ class LocalSource:
         self._probes.rescan.request()
 
     async def checkup(self) -> "Checkup":
-        from accelmon.machine import doctor
+        from accelmon.inspection import doctor
 
         while not self._probes.settled:  # noqa: ASYNC110
             await asyncio.sleep(_GATHER_S)
@@ -183,7 +183,7 @@ class LocalSource:
         )
 
     async def forget(self, port: str) -> None:
-        from accelmon.probes.stick_watch import StickWatch
+        from accelmon.probes.myriad.stick_watch import StickWatch
 
         await self._act_on_hardware("forgetting the stick", lambda: StickWatch().forget(port))
 

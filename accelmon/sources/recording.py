@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from accelmon.model import codec
 from accelmon.model.errors import UserError
 from accelmon.model.snapshot import Snapshot
-from accelmon.model.vetting import vetted
 from accelmon.sources import wire
+from accelmon.sources.vetting import vetted
 
 _MOST_LINES_BEFORE_FIRST = 10_000
 _USUAL_INTERVAL_S = 1.0

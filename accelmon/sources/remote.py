@@ -13,10 +13,10 @@ from accelmon.model import codec
 from accelmon.model.errors import UserError
 from accelmon.model.host import LINK_PROBE, Host
 from accelmon.model.snapshot import Probe, ProbeState, Snapshot
-from accelmon.model.vetting import vetted
 from accelmon.sources import methods, ssh, ssh_trouble, wire
 from accelmon.sources.ssh_trouble import UnreachableError
 from accelmon.sources.streaming import Request
+from accelmon.sources.vetting import vetted
 from accelmon.text.safe import shorten
 
 _FIRST_RETRY_S = 1

@@ -10,7 +10,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 from accelmon.model import codec
 from accelmon.model.snapshot import Snapshot
-from accelmon.model.vetting import vetted
+from accelmon.sources.vetting import vetted
 
 MOST_LINE_BYTES = 32 * 2**20
 MOST_SNAPSHOT_BYTES = 8 * 2**20  # they keep coming, and other hosts wait while one is read

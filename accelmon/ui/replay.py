@@ -14,12 +14,12 @@ from accelmon.text import units
 from accelmon.ui.app import Dashboard
 from accelmon.ui.draw.line import Line, join, key_hint, text
 from accelmon.ui.foreign import SteadyHistory, swapped
-from accelmon.ui.panes.edges import KeyLine
 from accelmon.ui.requests import Requests
 from accelmon.ui.screens.details import Details
 from accelmon.ui.screens.help import HELP
 from accelmon.ui.screens.main import MainScreen
 from accelmon.ui.state import State
+from accelmon.ui.widgets.edges import KeyLine
 
 _LEAST_FRAME_S = 0.2
 _HELP = [

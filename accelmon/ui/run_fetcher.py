@@ -8,7 +8,7 @@ from accelmon.model.run import Run
 from accelmon.sources.source import Source
 from accelmon.text import units
 from accelmon.ui.background import SLOW_REQUEST_S, in_background
-from accelmon.ui.panes.view import LiveView
+from accelmon.ui.widgets.view import LiveView
 
 _OUTPUT_LINES = 50
 

@@ -10,7 +10,7 @@ import sys
 import time
 from pathlib import Path
 
-from accelmon.probes.stick_watch import StickWatch
+from accelmon.probes.myriad.stick_watch import StickWatch
 from accelmon.recovery import recover
 from accelmon.runs import control
 from accelmon.runs.store import RunStore

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from accelmon.probes import inventory
+from accelmon.probes.linux import inventory
 from accelmon.probes.sysroot import LIVE
 from tests.rigs.drivers import Icds, Nvidia, build
 from tests.rigs.sysfs import Tree

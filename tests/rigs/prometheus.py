@@ -7,14 +7,13 @@ import subprocess
 import urllib.error
 import urllib.parse
 import urllib.request
-from pathlib import Path
 
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.rigs import CHECKOUT
 from tests.rigs.waiting import PATIENCE_S, until
 
-CHECKOUT = Path(__file__).parents[2]
 RULES = CHECKOUT / "deploy/alerts.yml"
 _PATH = os.pathsep.join([str(CHECKOUT / ".venv/debian/usr/bin"), os.environ["PATH"]])
 SERVER, PROMTOOL = (shutil.which(name, path=_PATH) for name in ("prometheus", "promtool"))

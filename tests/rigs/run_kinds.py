@@ -10,7 +10,7 @@ from dataclasses import replace
 from types import NoneType, UnionType
 from typing import Literal, Union, get_args, get_origin, get_type_hints
 
-from accelmon.model import flags
+from accelmon.jobs import options
 from accelmon.model.job import ENGINES, Benchmark, Job, Program, Sweep
 from accelmon.model.run import Phase, Run, RunState, Stall
 from accelmon.model.sweep import job_at
@@ -48,7 +48,7 @@ def _variants(base, *, but=()):
 
 def main_jobs():
     """Each engine with each way of ending, a program, and a sweep of each of these."""
-    counted = next(flag for flag in flags.FLAGS if flag.field == "iterations")
+    counted = next(flag for flag in options.FLAGS if flag.field == "iterations")
     jobs = [Job(program=Program(arguments=("train", "--fast"), cwd="/"))]
     for engine in ENGINES:
         limits = [{}]
@@ -62,7 +62,7 @@ def main_jobs():
 
 def _jobs_with_one_setting():
     hints = get_type_hints(Benchmark)
-    for flag in flags.FLAGS:
+    for flag in options.FLAGS:
         number = float if float in (hints[flag.field], *get_args(hints[flag.field])) else int
         values = [*map(number, flag.limits)] if flag.limits else examples(hints[flag.field])
         for engine, value in itertools.product(flag.engines, values):
@@ -105,6 +105,6 @@ def every_run():
         ),
     ]
     return [
-        replace(run, id=str(n), name=run.job.name, command_line=flags.command_line(run.job))
+        replace(run, id=str(n), name=run.job.name, command_line=options.command_line(run.job))
         for n, run in enumerate(runs, 1)
     ]

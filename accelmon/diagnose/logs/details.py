@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from itertools import accumulate
 
-from accelmon.diagnose import xid
+from accelmon.diagnose.live import xid
 from accelmon.diagnose.logs.catalogue import Detail
 from accelmon.diagnose.logs.passage import Span
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import NamedTuple, get_args
 
-from accelmon.diagnose import xid
+from accelmon.diagnose.live import xid
 from accelmon.diagnose.logs.catalogue import Catalogue, Rank, Signature
 from accelmon.diagnose.logs.scanning import Sighting
 from accelmon.model.finding import Finding

@@ -8,7 +8,7 @@ import stat
 from dataclasses import replace
 
 from accelmon.model.setup import Access, Node
-from accelmon.probes.process_facts import user_name
+from accelmon.probes.linux.process_facts import user_name
 from accelmon.probes.sysroot import Sysroot
 from accelmon.settings import places
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from accelmon.model.errors import UserError
 from accelmon.model.setup import IcdFile, OpenVinoInstall
-from accelmon.probes import icd_files
 from accelmon.probes.binaries.libraries import Libraries
+from accelmon.probes.opencl import icd_files
 from accelmon.probes.sysroot import Sysroot
 from accelmon.settings import config
 

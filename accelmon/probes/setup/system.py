@@ -4,7 +4,7 @@ import os
 import re
 
 from accelmon.model.setup import Host
-from accelmon.probes import inventory
+from accelmon.probes.linux import inventory
 from accelmon.probes.sysroot import Sysroot
 
 _HYPERVISORS = {

@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 
 from accelmon.model.device import Device
 from accelmon.model.job import ANY_STICK
-from accelmon.probes.boot_mutex import BootMutex
-from accelmon.probes.stick_states import REAPPEAR_S
+from accelmon.probes.myriad.boot_mutex import BootMutex
+from accelmon.probes.myriad.stick_states import REAPPEAR_S
 from accelmon.runs.supervisor.stopper import Danger
 
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 from accelmon.diagnose import stall as diagnose_stall
 from accelmon.diagnose.stall import Scene, Thread
 from accelmon.model.run import Stall
-from accelmon.probes import kernel_log, processes
-from accelmon.probes.processes import Task
+from accelmon.probes.linux import kernel_log, processes
+from accelmon.probes.linux.processes import Task
 from accelmon.runs.supervisor.status import Status
 from accelmon.runs.supervisor.watchdog import Alarm
 

@@ -11,11 +11,12 @@ import psutil
 from accelmon.model.device import Device, DeviceProcess
 from accelmon.model.job import Job
 from accelmon.model.run import Readings
-from accelmon.probes import inventory, merge
-from accelmon.probes.nvml import NvmlProber
+from accelmon.probes import merge
+from accelmon.probes.linux import inventory
+from accelmon.probes.myriad.stick_watch import StickWatch
+from accelmon.probes.nvidia.prober import NvmlProber
 from accelmon.probes.prober import Rescan
-from accelmon.probes.stick_watch import StickWatch
-from accelmon.probes.sysfs import SysfsProber
+from accelmon.probes.sysfs.prober import SysfsProber
 from accelmon.probes.sysroot import LIVE
 from accelmon.text import summaries
 

@@ -5,7 +5,7 @@ import select
 import termios
 from collections.abc import Iterable, Iterator
 
-from accelmon.probes import processes, syscalls
+from accelmon.probes.linux import processes, syscalls
 from accelmon.runs.supervisor.tree import ProcessTree
 
 _STDIN = 0

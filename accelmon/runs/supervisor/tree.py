@@ -7,8 +7,8 @@ import time
 from collections.abc import Callable, Collection
 
 from accelmon.model.run import TAG_VARIABLE, WorkerIdentity
-from accelmon.probes import processes
-from accelmon.probes.processes import Task
+from accelmon.probes.linux import processes
+from accelmon.probes.linux.processes import Task
 
 _PR_SET_CHILD_SUBREAPER = 36
 _LIST_EVERY_S = 0.3  # a big machine has thousands of processes

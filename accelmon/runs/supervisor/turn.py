@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from accelmon.model.device import Device
 from accelmon.model.job import ANY_STICK, Job
 from accelmon.model.run import Run
-from accelmon.probes import boot_mutex
+from accelmon.probes.myriad import boot_mutex
 from accelmon.runs.supervisor.boot_guard import sticks_for
 from accelmon.settings import places
 

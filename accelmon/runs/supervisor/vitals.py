@@ -3,8 +3,8 @@
 from collections import deque
 from collections.abc import Sequence
 
-from accelmon.probes import fdinfo, processes
-from accelmon.probes.processes import Task
+from accelmon.probes.linux import fdinfo, processes
+from accelmon.probes.linux.processes import Task
 from accelmon.runs.supervisor.watchdog import Signs
 
 # Feeding an accelerator takes a per cent of a core. A loop that sleeps and polls takes less.

@@ -7,8 +7,9 @@ from accelmon.diagnose import run as diagnose_run
 from accelmon.diagnose.stall import Scene
 from accelmon.model.device import Device
 from accelmon.model.run import FOR_INPUT, FOR_READER, Phase, Readings
-from accelmon.probes import boot_mutex, processes
-from accelmon.probes.cpu import CpuSensors
+from accelmon.probes.linux import processes
+from accelmon.probes.linux.cpu import CpuSensors
+from accelmon.probes.myriad import boot_mutex
 from accelmon.probes.sysroot import LIVE
 from accelmon.runs.supervisor import stalls
 from accelmon.runs.supervisor.benchmark_reader import BenchmarkReader

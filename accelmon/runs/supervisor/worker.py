@@ -13,10 +13,11 @@ import tty
 from collections.abc import Sequence
 from pathlib import Path
 
-from accelmon.model import codec, flags
+from accelmon.jobs import options
+from accelmon.model import codec
 from accelmon.model.job import Job, Runtime
 from accelmon.model.run import TAG_VARIABLE, WorkerIdentity
-from accelmon.probes import processes
+from accelmon.probes.linux import processes
 from accelmon.runs.control import Follower
 from accelmon.runs.environment import restored
 
@@ -84,7 +85,7 @@ def _benchmark_command(job: Job, channel: int, environment: dict[str, str]) -> l
     assert job.benchmark is not None
     runtime = job.benchmark.runtime or Runtime(python=sys.executable)
     settings = codec.document(
-        job.benchmark, device=job.device, command_line=flags.command_line(job)
+        job.benchmark, device=job.device, command_line=options.command_line(job)
     )
     script = _SCRIPTS / f"bench_{job.benchmark.engine}.py"
     command = [runtime.python or "python3", str(script), str(channel), codec.to_json(settings)]

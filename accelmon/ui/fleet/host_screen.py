@@ -5,8 +5,8 @@ from textual.app import ComposeResult
 from accelmon.ui.draw.line import Line, key_hint, spread, text
 from accelmon.ui.fleet.state import HostState
 from accelmon.ui.foreign import swapped
-from accelmon.ui.panes.edges import KeyLine, TopLine
 from accelmon.ui.screens.main import MainScreen
+from accelmon.ui.widgets.edges import KeyLine, TopLine
 
 
 class HostTopLine(TopLine):

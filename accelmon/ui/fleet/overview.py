@@ -13,12 +13,12 @@ from accelmon.ui.draw.line import Line, join, key_hint, text
 from accelmon.ui.fleet import rows
 from accelmon.ui.fleet.state import HostState
 from accelmon.ui.foreign import swapped
-from accelmon.ui.panes.edges import KeyLine, TopLine
-from accelmon.ui.panes.pane import ListPane
-from accelmon.ui.panes.view import LiveView
 from accelmon.ui.screens.details import Details
 from accelmon.ui.screens.listing import Listing, ListingKeys
 from accelmon.ui.state import State
+from accelmon.ui.widgets.edges import KeyLine, TopLine
+from accelmon.ui.widgets.pane import ListPane
+from accelmon.ui.widgets.view import LiveView
 
 _KEYS = (
     ("q", "quit", "app.quit"),

@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from accelmon.model.job import Sweep
 from accelmon.text import units
 from accelmon.ui.draw.line import Line, join, key_hint, text
-from accelmon.ui.panes.pane import Pane
+from accelmon.ui.widgets.pane import Pane
 
 _DOT = text(" · ", "dim")
 

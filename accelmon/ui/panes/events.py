@@ -6,8 +6,8 @@ from accelmon.text import units
 from accelmon.text.facts import Facts
 from accelmon.ui.draw import prose
 from accelmon.ui.draw.line import Line, join, text
-from accelmon.ui.panes.pane import ListPane
 from accelmon.ui.timeline import Event
+from accelmon.ui.widgets.pane import ListPane
 
 
 class EventsPane(ListPane[Event]):

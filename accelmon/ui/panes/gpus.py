@@ -9,8 +9,8 @@ from accelmon.ui.draw import meters, prose
 from accelmon.ui.draw.columns import Column, Table
 from accelmon.ui.draw.line import Ink, Line, join, spread, text
 from accelmon.ui.panes import device_graphs
-from accelmon.ui.panes.pane import ProbePane
 from accelmon.ui.screens.device_details import DeviceDetails
+from accelmon.ui.widgets.pane import ProbePane
 
 _LEAST_CARD_ROWS = 3
 _MOST_CARD_ROWS = 13

@@ -7,7 +7,7 @@ from accelmon.text import facts, summaries, units
 from accelmon.text.facts import Facts
 from accelmon.ui.draw.columns import Column, Table
 from accelmon.ui.draw.line import Ink, Line, join, text
-from accelmon.ui.panes.pane import ProbePane
+from accelmon.ui.widgets.pane import ProbePane
 
 _STATE_INKS: dict[str, Ink] = {"booted": "good", "missing": "bad", "wedged": "bad", "idle": "plain"}
 _NOTES = {"myriad-flapping": "▲ flapping", "myriad-slow-link": "▲ USB 2"}

@@ -9,7 +9,7 @@ from accelmon.text.facts import Facts
 from accelmon.ui.draw import prose
 from accelmon.ui.draw.columns import Column, Table
 from accelmon.ui.draw.line import Line, join, spread, text
-from accelmon.ui.panes.pane import ProbePane
+from accelmon.ui.widgets.pane import ProbePane
 
 _MOST_ALIKE_APART = 2
 

@@ -12,8 +12,8 @@ from accelmon.text import gpu_facts, summaries, units
 from accelmon.text.facts import Facts
 from accelmon.ui.draw.columns import Column, Table
 from accelmon.ui.draw.line import Line, text
-from accelmon.ui.panes.pane import ListPane
 from accelmon.ui.state import State
+from accelmon.ui.widgets.pane import ListPane
 
 
 class Row(NamedTuple):

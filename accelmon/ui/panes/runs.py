@@ -9,8 +9,8 @@ from accelmon.model.run import Run
 from accelmon.ui.draw import prose
 from accelmon.ui.draw.line import Line, blank, text
 from accelmon.ui.panes import run_graph, sweep_matrix
-from accelmon.ui.panes.pane import ListPane
 from accelmon.ui.panes.run_rows import RunTable
+from accelmon.ui.widgets.pane import ListPane
 
 
 class RunsPane(ListPane[Run]):

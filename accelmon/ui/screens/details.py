@@ -12,9 +12,9 @@ from accelmon.text.facts import Facts
 from accelmon.text.safe import printable
 from accelmon.ui.draw import prose
 from accelmon.ui.draw.line import Ink, Line
-from accelmon.ui.panes.view import LiveView
 from accelmon.ui.screens.dialog import Dialog
 from accelmon.ui.state import State
+from accelmon.ui.widgets.view import LiveView
 
 
 class FactsView(LiveView, can_focus=True):

@@ -11,11 +11,11 @@ from accelmon.sources.source import Source
 from accelmon.text import units
 from accelmon.ui.background import in_background
 from accelmon.ui.draw.line import Line, text
-from accelmon.ui.panes.pane import ListPane
 from accelmon.ui.panes.run_rows import RunTable
 from accelmon.ui.requests import Requests
 from accelmon.ui.screens.listing import Listing
 from accelmon.ui.state import State
+from accelmon.ui.widgets.pane import ListPane
 
 _FIRST_PAGE = 200
 _KEYS = (

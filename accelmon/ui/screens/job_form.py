@@ -12,7 +12,7 @@ from textual.containers import Horizontal, Vertical
 from textual.widget import Widget
 from textual.widgets import Label
 
-from accelmon.model import grid
+from accelmon.jobs import grid
 from accelmon.model.errors import UserError
 from accelmon.model.job import ENGINES, HINTS, Benchmark, Job, Program, Sweep, parse_duration_s
 from accelmon.sources.source import Source
@@ -20,10 +20,10 @@ from accelmon.ui.background import in_background
 from accelmon.ui.draw import prose
 from accelmon.ui.draw.line import Line, join, key_hint
 from accelmon.ui.input_order import keep_type_ahead
-from accelmon.ui.panes.view import LiveView
 from accelmon.ui.screens.dialog import Dialog
-from accelmon.ui.screens.fields import Choice, Field, PathField
 from accelmon.ui.state import State
+from accelmon.ui.widgets.fields import Choice, Field, PathField
+from accelmon.ui.widgets.view import LiveView
 
 _GRID = ("devices", "batches", "repeat")
 _FIELDS = {

@@ -7,12 +7,12 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from accelmon.ui.draw.line import Line, join, key_hint, text
-from accelmon.ui.panes.edges import TopLine
-from accelmon.ui.panes.pane import Pane
-from accelmon.ui.panes.view import LiveView
 from accelmon.ui.screens.base import BaseScreen
-from accelmon.ui.screens.fields import Field
 from accelmon.ui.state import State
+from accelmon.ui.widgets.edges import TopLine
+from accelmon.ui.widgets.fields import Field
+from accelmon.ui.widgets.pane import Pane
+from accelmon.ui.widgets.view import LiveView
 
 Keys = Sequence[tuple[str, str, str]]  # each key, its label and its action
 

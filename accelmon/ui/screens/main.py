@@ -14,15 +14,12 @@ from accelmon.text import facts
 from accelmon.ui import layout
 from accelmon.ui.background import in_background
 from accelmon.ui.panes.actions import ActionsPane
-from accelmon.ui.panes.edges import Banner, KeyLine, TopLine
 from accelmon.ui.panes.events import EventsPane
 from accelmon.ui.panes.gpus import GpuPane
 from accelmon.ui.panes.myriad import MyriadPane
 from accelmon.ui.panes.opencl import OpenClPane
-from accelmon.ui.panes.pane import Pane, ProbePane
 from accelmon.ui.panes.processes import ProcessPane
 from accelmon.ui.panes.runs import RunsPane
-from accelmon.ui.panes.view import LiveView
 from accelmon.ui.requests import Requests
 from accelmon.ui.run_fetcher import RunFetcher
 from accelmon.ui.screens.base import BaseScreen
@@ -32,6 +29,9 @@ from accelmon.ui.screens.history import History
 from accelmon.ui.screens.processes import Processes
 from accelmon.ui.state import State
 from accelmon.ui.timeline import Event
+from accelmon.ui.widgets.edges import Banner, KeyLine, TopLine
+from accelmon.ui.widgets.pane import Pane, ProbePane
+from accelmon.ui.widgets.view import LiveView
 
 
 class MainScreen(BaseScreen[None]):

@@ -9,9 +9,9 @@ from textual.content import Content
 
 from accelmon.ui.draw import prose
 from accelmon.ui.draw.line import Line, join, key_hint
-from accelmon.ui.panes.view import LiveView
 from accelmon.ui.screens.dialog import Dialog
 from accelmon.ui.state import State
+from accelmon.ui.widgets.view import LiveView
 
 
 class _Wording(LiveView):

@@ -15,10 +15,10 @@ from accelmon.text.safe import printable
 from accelmon.ui.background import in_background
 from accelmon.ui.draw import prose
 from accelmon.ui.draw.line import Ink, Line, text
-from accelmon.ui.panes.pane import ListPane
 from accelmon.ui.screens.dialog import Dialog
 from accelmon.ui.screens.question import Question
 from accelmon.ui.state import State
+from accelmon.ui.widgets.pane import ListPane
 
 
 class StepList(ListPane[Step]):

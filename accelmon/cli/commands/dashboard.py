@@ -1,0 +1,104 @@
+"""Open the dashboard."""
+
+import gc
+import os
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
+
+from accelmon.cli import exit_codes, output
+from accelmon.cli.commands import snapshot
+from accelmon.cli.options import hosts, machine, values
+from accelmon.model.errors import UserError
+from accelmon.model.host import Host
+from accelmon.model.run import Run
+from accelmon.text import units
+
+if TYPE_CHECKING:
+    from accelmon.ui.app import Dashboard
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--interval",
+        type=values.seconds(0.1, 3600),
+        default=1.0,
+        metavar="S",
+        help="seconds between refreshes (default 1)",
+    )
+    parser.add_argument("--bell", action="store_true", help="ring the bell when a run stalls")
+    parser.add_argument("--readonly", action="store_true", help="only watch: forbid every action")
+    parser.add_argument(
+        "--ascii", action="store_true", help="draw in ASCII (default: unless the locale is UTF-8)"
+    )
+    parser.add_argument("--replay", metavar="FILE", help="play what `accelmon stream` recorded")
+    machine.configure(parser)
+    hosts.configure(parser)
+
+
+def execute(arguments: Namespace) -> int:
+    named = hosts.named(arguments)
+    if arguments.replay is not None and (named or "sysroot" in arguments):
+        raise UserError("--replay shows a recording, so it takes no host and no --sysroot")
+    # Textual reads standard input and draws on standard error.
+    if os.isatty(0) and os.isatty(1) and not os.isatty(2):
+        os.dup2(1, 2)
+    if not all(map(os.isatty, (0, 1))) or os.environ.get("TERM") == "dumb":
+        _print_once(arguments, named)
+        return exit_codes.DONE
+
+    gc.disable()
+    app = _app(arguments, named)
+    app.ascii_only = arguments.ascii
+    gc.freeze()  # what has been imported stays, so the collector need not look at it again
+    gc.enable()
+    app.run()
+    app.terminal.released()
+    for where, run in app.runs_left():
+        _tell_of(run, where)
+    return app.return_code or exit_codes.DONE
+
+
+def _print_once(arguments: Namespace, named: list[Host]) -> None:
+    if named:
+        hosts.print_tables(hosts.take(named), snapshot.print_table)
+    elif arguments.replay is not None:
+        from accelmon.sources.recording import Recording
+
+        recording = Recording(arguments.replay)
+        if recording.skipped_lines:
+            output.note(f"accelmon: skipped {units.count(recording.skipped_lines, 'bad line')}")
+        output.print_line(f"REPLAY of {arguments.replay}: its first snapshot")
+        snapshot.print_table(recording.first)
+    else:
+        snapshot.print_table(snapshot.take(arguments))
+
+
+def _app(arguments: Namespace, named: list[Host]) -> "Dashboard":
+    from accelmon.settings import config
+
+    bell = config.load().bell or arguments.bell
+    interval_s, readonly = arguments.interval, arguments.readonly
+    if named:
+        from accelmon.sources.remote import RemoteSource
+        from accelmon.ui.fleet.app import FleetDashboard
+
+        sources = {h.target: RemoteSource(h, interval_s, readonly=readonly) for h in named}
+        return FleetDashboard(sources, bell=bell)
+    if arguments.replay is not None:
+        from accelmon.sources.recording import Recording
+        from accelmon.sources.replay import ReplaySource
+        from accelmon.ui.replay import ReplayDashboard
+
+        return ReplayDashboard(ReplaySource(Recording(arguments.replay)), bell=bell)
+
+    from accelmon.sources.local import LocalSource
+    from accelmon.ui.app import Dashboard
+
+    return Dashboard(LocalSource(interval_s, machine.root(arguments), readonly=readonly), bell=bell)
+
+
+def _tell_of(run: Run, host: str | None) -> None:
+    if run.active and run.state != "stopping":
+        on, there = (f" on {host}", " there") if host else ("", "")
+        stop = f"`accelmon stop {run.id}`{there} stops it."
+        output.note(f"Run {run.id} is still running{on}. {stop}")

@@ -1,0 +1,88 @@
+"""Say why a log shows a failure, and how to fix it."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from functools import partial
+
+from accelmon.cli import exit_codes, output
+from accelmon.cli.options import machine
+from accelmon.model.errors import UserError
+from accelmon.model.finding import Finding
+from accelmon.text import facts
+
+_CHUNK_BYTES = 256 * 1024
+_NO_INPUT = "name a log, or pipe one in: `PROGRAM 2>&1 | accelmon explain`"
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "file", metavar="FILE", nargs="?", help="a log, plain or gzipped (default: standard input)"
+    )
+    parser.add_argument(
+        "--local", action="store_true", help="the log is from this machine, so use its facts"
+    )
+    parser.add_argument(
+        "--binary", metavar="PATH", help="the program that wrote it; implies --local"
+    )
+    machine.configure(parser)
+
+
+def execute(arguments: Namespace) -> int:
+    findings = _explain(arguments.file)
+    if arguments.local or arguments.binary or "sysroot" in arguments:
+        findings = _sharpened(findings, arguments)
+    if arguments.json:
+        output.print_json(findings=findings)
+    elif findings:
+        _print(findings)
+    else:
+        output.print_line("This log shows no cause that accelmon knows.")
+        output.print_line(
+            "If something did fail, include its standard error (2>&1), "
+            "and try `sudo dmesg | accelmon explain` and `accelmon doctor`."
+        )
+    return exit_codes.DONE if findings else exit_codes.FAILED
+
+
+def _explain(path: str | None) -> tuple[Finding, ...]:
+    from accelmon.diagnose.logs import explain
+
+    if path in (None, "-"):
+        if sys.stdin is None or (sys.stdin.isatty() and path is None):
+            raise UserError(f"{_NO_INPUT}. To paste one, use `accelmon explain -`.")
+        if sys.stdin.isatty():
+            output.note("Paste the log, then press Ctrl-D on an empty line.")
+        path = None
+    name = "standard input" if path is None else path
+    try:
+        return explain(_chunks(path))
+    except OSError as error:
+        raise UserError(f"cannot read {name}: {error.strerror}") from None
+    except UserError as error:
+        raise UserError(f"{name}: {error}") from None
+
+
+def _sharpened(findings: tuple[Finding, ...], arguments: Namespace) -> tuple[Finding, ...]:
+    import asyncio
+
+    from accelmon.inspection import doctor, explanation
+
+    root, program = machine.root(arguments), arguments.binary and machine.program(arguments.binary)
+    if program:
+        doctor.inspect(program, root)  # to refuse a wrong path
+    return asyncio.run(explanation.with_local_facts(findings, root, program=program))
+
+
+def _chunks(path: str | None) -> Iterator[bytes]:
+    # Unbuffered, or a terminal would need Ctrl-D twice.
+    with open(0 if path is None else path, "rb", buffering=0, closefd=path is not None) as file:
+        yield from iter(partial(file.read, _CHUNK_BYTES), b"")
+
+
+def _print(findings: tuple[Finding, ...]) -> None:
+    output.print_facts(facts.of_findings(findings[:1])[1:])
+    if findings[1:]:
+        output.print_line()
+        output.print_line("The log also shows these, which may follow from it or be other causes:")
+        output.print_facts(facts.of_findings(findings)[len(facts.of_findings(findings[:1])) :])

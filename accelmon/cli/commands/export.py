@@ -1,0 +1,68 @@
+"""Serve metrics for Prometheus to scrape."""
+
+import sys
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
+
+from accelmon.cli import exit_codes, output
+from accelmon.cli.options import values
+
+_LOOPBACK = "127.0.0.1"
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--address",
+        type=_address,
+        default=_LOOPBACK,
+        metavar="IP",
+        help="where to listen (default %(default)s); 0.0.0.0 is open to the network",
+    )
+    parser.add_argument(
+        "--port",
+        type=_port,
+        default=19400,
+        metavar="N",
+        help="the port (default %(default)s); 0 picks a free one",
+    )
+    parser.add_argument(
+        "--interval",
+        type=values.seconds(0.1, 3600),
+        default=SUPPRESS,  # or it would undo the flag given before the command's name
+        metavar="S",
+        help="seconds between readings (default 1)",
+    )
+
+
+def execute(arguments: Namespace) -> int:
+    import asyncio
+
+    from accelmon.metrics.server import Exporter
+    from accelmon.sources.local import LocalSource
+
+    def announce() -> None:
+        if arguments.json:
+            output.print_json(url=exporter.url, port=exporter.server_port)
+        else:
+            output.print_line(f"Serving metrics at {exporter.url}")
+        sys.stdout.flush()
+
+    with Exporter(arguments.address, arguments.port) as exporter:
+        source = LocalSource(arguments.interval, readonly=True)
+        asyncio.run(exporter.serve(source.snapshots(), announce))
+    return exit_codes.DONE
+
+
+def _address(text: str) -> str:
+    """No names: an empty one means every interface, and any other means what DNS says."""
+    import ipaddress
+
+    try:
+        return _LOOPBACK if text == "localhost" else str(ipaddress.ip_address(text))
+    except ValueError:
+        raise ArgumentTypeError(f"give an IP address such as {_LOOPBACK}, not {text!r}") from None
+
+
+def _port(text: str) -> int:
+    if text.isascii() and text.isdecimal() and len(text) <= 5 and int(text) <= 65535:
+        return int(text)
+    raise ArgumentTypeError(f"give a port from 0 to 65535, not {text!r}")

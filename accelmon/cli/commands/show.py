@@ -1,0 +1,46 @@
+"""Show one run in full."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from accelmon.cli import exit_codes, output
+from accelmon.text import exports, facts
+
+_OUTPUT_LINES = 20
+_MOST_LINES = 10**7
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("id", metavar="ID")
+    parser.add_argument(
+        "--output", action="store_true", help="print only its output, all that was kept"
+    )
+    output.add_format(parser)
+
+
+def execute(arguments: Namespace) -> int:
+    from accelmon.cli.following.follow_sweep import print_sweep
+    from accelmon.runs.output import kept, last_lines
+    from accelmon.runs.store import RunStore
+    from accelmon.runs.sweeps import SweepReader
+
+    store = RunStore()
+    run = store.read_in_full(arguments.id)
+    folder = store.folder(run.id).path
+    lines = last_lines(folder, _MOST_LINES if arguments.output else _OUTPUT_LINES)
+    sweep = SweepReader(store, run.id).read() if run.job.sweep else None
+    extra = {"folder": str(folder), "output": lines, "sweep": sweep}
+    if output.export(arguments.format, run, lambda: exports.of_runs([run]), **extra):
+        return exit_codes.DONE
+    if arguments.output and sys.stdout.isatty():  # old escape codes must not act on it
+        for line in lines:
+            output.print_line(line)
+    elif arguments.output:
+        sys.stdout.buffer.writelines(kept(folder))
+    else:
+        tail = [facts.GAP, ("Folder", str(folder)), *facts.listed("Output", lines)]
+        output.print_facts([("Run", run.id), *facts.of_run(run), *tail])
+        if sweep:
+            output.print_line()
+            print_sweep(sweep)
+    return exit_codes.DONE

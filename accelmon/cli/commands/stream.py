@@ -1,0 +1,33 @@
+"""Print a snapshot each interval, as JSON lines. In a file, they are a recording."""
+
+from argparse import SUPPRESS, ArgumentParser, Namespace
+
+from accelmon.cli import exit_codes
+from accelmon.cli.options import machine, values
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--interval",
+        type=values.seconds(0.1, 3600),
+        default=SUPPRESS,  # the dashboard's flag has the default
+        metavar="S",
+        help="seconds between snapshots (default 1)",
+    )
+    parser.add_argument(
+        "--serve",
+        action="store_true",
+        help="serve a dashboard on standard input and output; --host runs this",
+    )
+    machine.configure(parser)
+
+
+def execute(arguments: Namespace) -> int:
+    import asyncio
+
+    from accelmon.sources import streaming
+    from accelmon.sources.local import LocalSource
+
+    source = LocalSource(arguments.interval, machine.root(arguments), readonly=arguments.readonly)
+    asyncio.run(streaming.Server(source).serve() if arguments.serve else streaming.record(source))
+    return exit_codes.DONE

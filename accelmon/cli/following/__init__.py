@@ -1,0 +1,1 @@
+"""Staying with a run or a sweep until it ends."""

@@ -1,0 +1,55 @@
+"""For each device, the chain from its hardware to a runtime, as far as its first broken link."""
+
+from collections.abc import Callable, Iterator
+
+from accelmon.diagnose.doctor.chains import amd, intel, myriad, nvidia, steps
+from accelmon.diagnose.doctor.chains.steps import Case, Step
+from accelmon.model.checkup import LINKS, Chain, Link
+from accelmon.model.device import Device
+from accelmon.model.finding import Finding
+from accelmon.model.setup import Setup
+from accelmon.model.snapshot import Snapshot
+from accelmon.text import summaries
+
+
+def walk(device: Device, snapshot: Snapshot, setup: Setup) -> tuple[Chain, list[Finding]]:
+    case = Case(device, snapshot, setup)
+    links: list[Link] = []
+    findings: list[Finding] = []
+    # The steps are lazy, so none is judged past the first that is broken.
+    for name, step in zip(LINKS, _family(device)(case), strict=False):
+        finding_id = step.finding.id if step.finding else None
+        links.append(Link(name=name, state=step.state, detail=step.detail, finding_id=finding_id))
+        findings += [step.finding] if step.finding else []
+        if step.state == "broken" or step.is_last:
+            break
+    links += [Link(name=name, state="unreached") for name in LINKS[len(links) :]]
+    label = summaries.device_label(device)
+    return Chain(device_id=device.id, label=label, name=device.name, links=tuple(links)), findings
+
+
+def _family(device: Device) -> Callable[[Case], Iterator[Step]]:
+    if device.kind == "myriad":
+        return myriad.stick
+    families = {
+        ("NVIDIA", "gpu"): nvidia.gpu,
+        ("Intel", "gpu"): intel.gpu,
+        ("Intel", "npu"): intel.npu,
+        ("AMD", "gpu"): amd.gpu,
+    }
+    family = None if device.driver == "nvgpu" else families.get((device.vendor or "", device.kind))
+    return family or _other
+
+
+def _other(case: Case) -> Iterator[Step]:
+    device = case.device
+    yield steps.hardware(case)
+    yield steps.kernel_driver(case, "Install its maker's driver; `sudo dmesg` says if one failed.")
+    yield steps.nodes(case, steps.compute_nodes(device)) if device.nodes else steps.NOT_CHECKED
+    yield steps.NOT_CHECKED
+    yield (
+        Step("ok", f"OpenCL offers {device.opencl_name}")
+        if device.opencl_name
+        else steps.NOT_CHECKED
+    )
+    yield Step("unneeded", "OpenVINO has no plugin for it")

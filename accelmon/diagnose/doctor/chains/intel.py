@@ -1,0 +1,197 @@
+"""The chains of Intel's GPUs and of its NPU."""
+
+from collections.abc import Iterator
+
+from accelmon.diagnose.doctor.chains import steps
+from accelmon.diagnose.doctor.chains.steps import Case, Step
+
+# Gen8, Gen9 and Gen11, by the start of the PCI device id.
+_LEGACY = ("16", "19", "22", "59", "87", "3e", "9b", "31", "8a", "45", "4e", "0a84", "1a8", "5a8")
+_LAST_WITH_LEGACY = (24, 35)
+# The last release of each whose own package is from before the split.
+_LAST_UNSPLIT = {"ubuntu": (24, 10), "debian": (12,)}
+_ITS_ICD = r"igdrcl|intel[^/]*\.icd"
+_NPU_FIRMWARE = {"7d1d": "vpu_37xx", "ad1d": "vpu_37xx", "643e": "vpu_40xx", "b03e": "vpu_50xx"}
+_NPU_COMPILERS = ("libnpu_driver_compiler.so", "libopenvino_intel_npu_compiler_loader.so")
+_NPU_RELEASES = "from the releases of Intel's linux-npu-driver"
+
+
+def gpu(case: Case) -> Iterator[Step]:
+    yield steps.hardware(case)
+    yield steps.kernel_driver(
+        case,
+        "Run `sudo modprobe i915` (`xe` from Lunar Lake and Arc B on) and read `sudo dmesg`. "
+        "A GPU that is newer than the kernel needs a newer kernel.",
+    )
+    yield steps.nodes(case, steps.compute_nodes(case.device))
+    yield _opencl_driver(case)
+    if files := steps.icds_like(case.setup, _ITS_ICD):
+        yield steps.icd(case, files, "error")
+    else:
+        yield _unregistered(case)
+    yield steps.openvino_offers(
+        case, "GPU", "Upgrade OpenVINO and the OpenCL driver; one is older than this GPU."
+    )
+
+
+def npu(case: Case) -> Iterator[Step]:
+    yield steps.hardware(case)
+    yield _npu_driver(case)
+    yield steps.nodes(case, case.device.nodes)
+    yield _npu_libraries(case)
+    yield steps.NO_ICD_NEEDED
+    yield steps.openvino_offers(
+        case,
+        "NPU",
+        f"Install one release of all the NPU's packages, {_NPU_RELEASES}, and the OpenVINO that it "
+        "names.",
+    )
+
+
+def _model(case: Case) -> str:
+    return (case.device.pci_id or "")[5:]
+
+
+def _opencl_driver(case: Case) -> Step:
+    setup, files = case.setup, steps.icds_like(case.setup, _ITS_ICD)
+    legacy = _model(case).startswith(_LEGACY)
+    if case.device.opencl_name:
+        return Step("ok", f"OpenCL offers {case.device.opencl_name}")
+    if _model(case).startswith(("0", "2")) and not legacy:
+        step = case.fault(
+            "opencl-driver-missing",
+            "it is older than any that Intel's OpenCL driver supports",
+            f"{case.device.pci_id} is from before Broadwell.",
+            fix="Use `-d CPU`.",
+            severity="warning",
+        )
+        return step._replace(is_last=True)
+    if not files and "libigdrcl.so" not in setup.libraries:
+        # Beside another maker's card, the GPU in the processor is mostly there for the display.
+        spare = case.device.memory_shared and any(
+            g.vendor != "Intel" and g.driver for g in case.snapshot.gpus
+        )
+        return case.fault(
+            "opencl-driver-missing",
+            "Intel's OpenCL driver is not installed",
+            "No .icd file names libigdrcl.so, so OpenCL gives error -1001 and OpenVINO has no GPU.",
+            f"{case.device.pci_id} is a Gen8 to Gen11 GPU." if legacy else "",
+            fix=_install_legacy(case) if legacy else f"{_install_current(case)}.",
+            severity="warning" if spare else "error",
+        )._replace(is_last=True)
+    version = setup.intel_opencl_version
+    dropped = version is not None and _numbers(version)[:2] > _LAST_WITH_LEGACY
+    finds_none = any(steps.tried(case.snapshot, file).state == "empty" for file in files)
+    if (
+        legacy
+        and (dropped or (finds_none and not version))
+        and not steps.icds_like(case.setup, "legacy")
+    ):
+        return case.fault(
+            "opencl-driver-missing",
+            "it needs the legacy build of Intel's OpenCL driver",
+            f"{case.device.pci_id} is a Gen8 to Gen11 GPU, which releases after 24.35 don't "
+            "support.",
+            f"Release {version} is installed." if version else "The installed one finds no device.",
+            fix=f"{_LEGACY_PACKAGE} It can stand beside the current one.",
+        )
+    return Step("ok", " ".join(filter(None, ("Intel's OpenCL driver", version))))
+
+
+_LEGACY_PACKAGE = (
+    "Install intel-opencl-icd-legacy1, from release 24.35.30872 of Intel's compute-runtime."
+)
+
+
+def _install_current(case: Case) -> str:
+    return case.install(
+        apt="intel-opencl-icd",
+        dnf="intel-compute-runtime",
+        pacman="intel-compute-runtime",
+        zypper="intel-opencl",
+    )
+
+
+def _install_legacy(case: Case) -> str:
+    host = case.setup.host
+    last = _LAST_UNSPLIT.get(next(iter(host.distribution_ids), ""))
+    if last and host.release and _numbers(host.release) <= last:
+        return (
+            f"{_install_current(case)}. This distribution's build still supports it; from Intel's "
+            "own packages it would be intel-opencl-icd-legacy1."
+        )
+    return f"{_LEGACY_PACKAGE} Later releases of intel-opencl-icd leave this GPU out."
+
+
+def _unregistered(case: Case) -> Step:
+    if not (library := case.setup.libraries.get("libigdrcl.so")):
+        return Step("ok", f"OpenCL offers {case.device.opencl_name}")
+    return case.fault(
+        "opencl-icd-broken",
+        "no .icd file names its OpenCL driver",
+        f"{library} is installed, but /etc/OpenCL/vendors does not name it.",
+        fix=f"Run `sudo mkdir -p /etc/OpenCL/vendors && echo {library} | sudo tee "
+        "/etc/OpenCL/vendors/intel.icd`.",
+    )
+
+
+def _npu_driver(case: Case) -> Step:
+    step = steps.kernel_driver(
+        case,
+        "Run `sudo modprobe intel_vpu` and read `sudo dmesg`. It needs Linux 6.3 or later, and a "
+        "new NPU a later one.",
+    )
+    wanted, setup = _NPU_FIRMWARE.get(_model(case), "vpu_"), case.setup
+    if setup.host.container or any(name.startswith(wanted) for name in setup.npu_firmware):
+        return step
+    firmware = "linux-firmware" if case.is_on("ubuntu") else "firmware-misc-nonfree"
+    return case.fault(
+        "npu-firmware-missing",
+        "its firmware is not installed",
+        f"There is no /lib/firmware/intel/vpu/{wanted}*.bin, without which intel_vpu gives up.",
+        fix=f"{case.install(apt=firmware, dnf='linux-firmware', pacman='linux-firmware')}, or "
+        "install "
+        f"intel-fw-npu {_NPU_RELEASES}. Then reboot.",
+        severity="error" if step.state == "broken" else "warning",
+    )
+
+
+def _npu_libraries(case: Case) -> Step:
+    found = case.setup.libraries
+    if stale := found.get("libze_intel_vpu.so.1"):
+        return case.fault(
+            "npu-library-stale",
+            "a library of an older driver is left over",
+            f"{stale} can be loaded in place of libze_intel_npu.so.1.",
+            fix=f"Run `sudo rm {stale}* && sudo ldconfig`, and install intel-level-zero-npu "
+            f"{_NPU_RELEASES}.",
+            severity="warning" if "libze_intel_npu.so.1" in found else "error",
+        )
+    loader = case.install(
+        apt="libze1", dnf="oneapi-level-zero", pacman="level-zero-loader", zypper="level-zero"
+    )
+    fixes = {
+        "libze_loader.so.1": f"{loader}.",
+        "libze_intel_npu.so.1": f"Install intel-level-zero-npu, {_NPU_RELEASES}.",
+    }
+    for name, fix in fixes.items():
+        if name not in found and not case.device.openvino_name:
+            return case.fault(
+                "library-not-found",
+                f"{name} is not found",
+                "OpenVINO's NPU plugin loads it.",
+                fix=fix,
+            )
+    if found.keys().isdisjoint(_NPU_COMPILERS):
+        return case.fault(
+            "library-not-found",
+            f"{_NPU_COMPILERS[0]} is not found",
+            "Without the driver's compiler the NPU is listed, but a model may not compile for it.",
+            fix=f"Install intel-driver-compiler-npu, {_NPU_RELEASES}.",
+            severity="warning",
+        )
+    return Step("ok", "Level Zero, its NPU driver and the compiler")
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(int(part) for part in version.split(".") if part.isascii() and part.isdecimal())

@@ -1,0 +1,89 @@
+"""The chain of a Myriad stick."""
+
+from collections.abc import Iterator
+
+from accelmon.diagnose.doctor.chains import steps
+from accelmon.diagnose.doctor.chains.steps import Case, Step
+from accelmon.text import advice
+
+# By vendor alone, because the product id changes at each boot.
+_RULE = 'SUBSYSTEM=="usb", ATTRS{idVendor}=="03e7", MODE="0666"'
+_ADD_RULE = (
+    f"Run `echo '{_RULE}' | sudo tee /etc/udev/rules.d/80-movidius.rules && sudo udevadm control "
+    "--reload-rules && sudo udevadm trigger`."
+)
+# Each boot makes a new node, so one --device is not enough.
+_CONTAINER_FLAGS = "-v /dev/bus/usb:/dev/bus/usb --device-cgroup-rule='c 189:* rmw'"
+
+
+def stick(case: Case) -> Iterator[Step]:
+    yield steps.hardware(case)
+    yield Step("unneeded", "programs reach it through libusb")
+    yield _node(case)
+    yield _libusb(case)
+    yield steps.NO_ICD_NEEDED
+    yield _plugin(case)
+
+
+def _node(case: Case) -> Step:
+    setup, link = case.setup, case.device.usb
+    node = setup.node(link.node if link and link.node else "/dev/bus/usb")
+    has_rule = setup.myriad_rules_cover_booted
+    # With a rule in place, what is left to go wrong is the same as for any node.
+    if setup.host.container or (has_rule and (node.access != "denied" or node.group_id)):
+        return steps.nodes(case, [node.path], _CONTAINER_FLAGS)
+    if has_rule:
+        why, fix = (
+            "Its udev rule has not been applied.",
+            "Plug the stick in again, or run `sudo udevadm trigger`.",
+        )
+    elif setup.myriad_rules:
+        why, fix = f"{setup.myriad_rules[0]} leaves out 03e7:f63b, its id after a boot.", _ADD_RULE
+    else:
+        why, fix = (
+            "No udev rule names its vendor, 03e7, and each boot gives it a new node.",
+            _ADD_RULE,
+        )
+    refused = node.access in ("denied", "forbidden")
+    return case.fault(
+        "device-permission",
+        f"this user may not open {node.path}"
+        if refused
+        else "it has no udev rule, so only root can boot it",
+        steps.describe(node) if node.mode else "",
+        why,
+        fix=fix,
+        severity="error" if refused else "warning",
+    )
+
+
+def _libusb(case: Case) -> Step:
+    if path := case.setup.libraries.get("libusb-1.0.so.0"):
+        return Step("ok", path)
+    install = case.install(
+        apt="libusb-1.0-0", dnf="libusb1", pacman="libusb", zypper="libusb-1_0-0"
+    )
+    return case.fault(
+        "library-not-found",
+        "libusb-1.0.so.0 is not found",
+        "OpenVINO's MYRIAD plugin needs it.",
+        fix=f"{install}.",
+        severity="warning",
+    )
+
+
+def _plugin(case: Case) -> Step:
+    able = [install for install in case.setup.openvino_installs if install.has_myriad_plugin]
+    if able:
+        return Step("ok", f"the OpenVINO of {able[0].setup_script} has the MYRIAD plugin")
+    if case.setup.myriad_runtimes:
+        return Step("ok", f"{case.setup.myriad_runtimes[0]} can drive it")
+    if case.device.openvino_name:
+        return Step("ok", f"OpenVINO offers {case.device.openvino_name}")
+    return case.fault(
+        "myriad-plugin-missing",
+        "no OpenVINO that was found has the MYRIAD plugin",
+        "accelmon's own OpenVINO has none. Archives in /opt, Python environments in the home "
+        "folder and the runtimes in the settings were looked at too.",
+        fix=advice.GET_MYRIAD_RUNTIME,
+    )

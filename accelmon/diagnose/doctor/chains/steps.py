@@ -1,0 +1,262 @@
+"""The checks that the families share."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from accelmon.diagnose.live import machine
+from accelmon.model.checkup import LinkState
+from accelmon.model.device import Device, Icd
+from accelmon.model.finding import Finding, Severity
+from accelmon.model.setup import IcdFile, Node, Setup
+from accelmon.model.snapshot import Snapshot
+from accelmon.text import summaries
+
+LOADER_VARIABLES = ("OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH")
+_STATES: dict[Severity, LinkState] = {"error": "broken", "warning": "doubtful", "info": "unneeded"}
+
+
+class Step(NamedTuple):
+    state: LinkState
+    detail: str
+    finding: Finding | None = None
+    is_last: bool = False  # although nothing is broken
+
+
+NOT_CHECKED = Step("unknown", "not checked for this kind of device")
+NO_ICD_NEEDED = Step("unneeded", "it does not use OpenCL")
+
+
+@dataclass(frozen=True)
+class Case:
+    device: Device
+    snapshot: Snapshot
+    setup: Setup
+
+    def fault(
+        self, finding_id: str, what: str, *evidence: str, fix: str, severity: Severity = "error"
+    ) -> Step:
+        """`what` follows the device's name."""
+        finding = Finding(
+            id=finding_id,
+            severity=severity,
+            title=f"{summaries.device_label(self.device)}: {what}",
+            evidence=tuple(filter(None, evidence)),
+            fix=fix,
+            subject=self.device.id,
+        )
+        return Step(_STATES[severity], what, finding)
+
+    def install(self, **packages: str) -> str:
+        return install(self.setup, **packages)
+
+    def is_on(self, distribution: str) -> bool:
+        return distribution in self.setup.host.distribution_ids
+
+    def asked(self, probe: str) -> bool:
+        return self.snapshot.probe(probe).state == "ok"
+
+
+def install(setup: Setup, **packages: str) -> str:
+    """This distribution's command. Packages are given by `apt`, `dnf`, `pacman` and `zypper`."""
+    managers = {"debian": "apt", "ubuntu": "apt", "fedora": "dnf", "rhel": "dnf"}
+    managers |= {"arch": "pacman", "suse": "zypper", "opensuse": "zypper"}
+    known = (managers[name] for name in setup.host.distribution_ids if name in managers)
+    manager = next(known, "")
+    if manager not in packages:
+        return f"Install your distribution's equivalent of Debian's {packages['apt']}"
+    verb = "-S" if manager == "pacman" else "install"
+    return f"Run `sudo {manager} {verb} {packages[manager]}`"
+
+
+def hardware(case: Case) -> Step:
+    device = case.device
+    told = case.snapshot.findings_about(device.id)
+    if logged := next((finding for finding in told if finding.id == "gpu-lost"), None):
+        return Step("broken", logged.title, logged)
+    if device.state in ("lost", "unresponsive", "missing", "wedged"):
+        finding = replace(told[0], severity="error") if told else None
+        return Step("broken", summaries.device_state(device), finding)
+    where = f"{device.id} ({device.pci_id})" if device.pci_id else device.id
+    return Step(
+        "ok", f"{where}, {device.state}" if device.state in ("asleep", "idle", "booted") else where
+    )
+
+
+def kernel_driver(
+    case: Case, fix: str, finding_id: str = "kernel-driver-missing", *evidence: str
+) -> Step:
+    device, host = case.device, case.setup.host
+    if device.driver in ("vfio-pci", "pci-stub"):
+        return case.fault(
+            "device-passed-through",
+            "it is set aside for a virtual machine",
+            f"Its driver is {device.driver}.",
+            fix="Use it in that guest, or take its id out of vfio-pci's options and reboot.",
+            severity="info",
+        )._replace(is_last=True)
+    if device.state != "no-driver":
+        return Step(
+            "ok", " ".join(filter(None, (device.driver or "loaded", device.driver_version)))
+        )
+    options = " ".join(host.kernel_options)
+    if "nomodeset" in host.kernel_options and device.kind == "gpu" and device.vendor != "NVIDIA":
+        fix = "Take `nomodeset` off the kernel's command line (/etc/default/grub), and reboot."
+    return case.fault(
+        finding_id,
+        "no kernel driver is bound to it",
+        f"/sys/bus/pci/devices/{device.id} has no driver",
+        *evidence,
+        options and f"The kernel was started with: {options}",
+        fix=f"On the host, outside this container: {fix}" if host.container else fix,
+    )
+
+
+def compute_nodes(device: Device) -> list[str]:
+    """A card node is for displays; computing needs only the others."""
+    return [node for node in device.nodes if "/card" not in node]
+
+
+def nodes(case: Case, paths: Sequence[str], container_flags: str = "") -> Step:
+    found = [case.setup.node(path) for path in paths]
+    if refused := [node for node in found if node.access in ("denied", "forbidden")]:
+        return _refused(case, refused[0])
+    absent = [node.path for node in found if node.access == "absent"]
+    if found and not absent:
+        return Step("ok", f"this user may open {', '.join(paths)}")
+    missing = f"There is no {absent[0] if absent else 'node for it in /dev'}."
+    if container := case.setup.host.container:
+        usual_flags = " ".join(f"--device {path}" for path in paths) or "--device /dev/dri"
+        others = (
+            node.access == "ok" for node in case.setup.nodes.values() if node.path not in paths
+        )
+        step = case.fault(
+            "container-no-device",
+            "this container was not given it",
+            f"This is a {container} container. {missing}",
+            fix=f"Start the container with `{container_flags or usual_flags}`.",
+            severity="info" if any(others) else "error",  # then it was left out on purpose
+        )
+        return step._replace(is_last=True)
+    return case.fault(
+        "device-node-missing",
+        "its node is missing",
+        missing,
+        fix="Run `sudo udevadm trigger`. In a chroot or a sandbox, bind /dev into it.",
+        severity="warning",
+    )
+
+
+def describe(node: Node) -> str:
+    return f"{node.mode} {node.owner} {node.group or node.group_id} {node.path}"
+
+
+def _refused(case: Case, node: Node) -> Step:
+    user, group = shlex.quote(case.setup.user or "USER"), node.group or str(node.group_id)
+    why = f"{case.setup.user} is not in the group {group}."
+    if node.access == "forbidden":
+        why = "Its mode allows it, so a container's or a job's device rules forbid it."
+        fix = "Restart the container with this device, or ask the scheduler for it."
+    elif not node.group_may_use or node.group_id == 0:
+        why = "No group that a user should join may use it."
+        name = node.path.rpartition("/")[2].rstrip("0123456789")
+        rule = f'KERNEL=="{name}*", GROUP="video", MODE="0660"'
+        fix = (
+            f"Run `echo '{rule}' | sudo tee /etc/udev/rules.d/70-{name}.rules && sudo udevadm "
+            f"trigger && sudo usermod -aG video {user}`, and log in again."
+        )
+    elif case.setup.host.container:
+        fix = f"Start the container with `--group-add {node.group_id}`."
+    elif node.group is None:
+        fix = (
+            f"Run `sudo groupadd -g {group} accelerators && sudo usermod -aG {group} {user}`, and "
+            "log in again."
+        )
+    elif node.group_joined:
+        why = f"{case.setup.user} has joined the group {group}, but this login is from before that."
+        fix = (
+            f"Log out and in again, ending any tmux server, or run `newgrp {group}` in this shell."
+        )
+    else:
+        fix = f"Run `sudo usermod -aG {group} {user}`, and log in again."
+    return case.fault(
+        "device-permission", f"this user may not open {node.path}", describe(node), why, fix=fix
+    )
+
+
+def icds_like(setup: Setup, pattern: str) -> list[IcdFile]:
+    return [
+        icd for icd in setup.icds if re.search(pattern, icd.library or icd.source, re.IGNORECASE)
+    ]
+
+
+def tried(snapshot: Snapshot, file: IcdFile) -> Icd:
+    """How loading it went, or where nothing is loaded, what its files tell."""
+    error = file.error or (None if file.found else f"{file.library} is not found")
+    from_files = Icd(
+        source=file.source, library=file.library, state="unloadable" if error else "ok", error=error
+    )
+    return next((icd for icd in snapshot.icds if icd.source == file.source), from_files)
+
+
+def icd(case: Case, files: Sequence[IcdFile], severity: Severity) -> Step:
+    """The best of the ICD files that could serve it, of which there is at least one."""
+    outcomes = [tried(case.snapshot, file) for file in files if not file.hidden]
+    if not outcomes:
+        variables = {
+            n: case.setup.variables[n] for n in LOADER_VARIABLES if n in case.setup.variables
+        }
+        return case.fault(
+            "opencl-platforms-hidden",
+            "a variable hides its OpenCL driver",
+            *(f"{name}={value}" for name, value in variables.items()),
+            f"So the loader does not read {files[0].source}.",
+            fix=f"Run `unset {' '.join(variables)}`, and take it out of your profile.",
+            severity=severity,
+        )
+    best = min(outcomes, key=lambda each: (each.broken, each.state != "ok"))
+    if best.broken:
+        finding = replace(machine.broken_icd(best), severity=severity)
+        return Step(_STATES[severity], f"{best.source} {summaries.icd(best)}", finding)
+    if best.state == "ok":
+        return Step("ok", best.source)
+    return case.fault(
+        "device-not-available",
+        "its OpenCL driver loads, but does not offer it",
+        f"{best.source} names {best.library}, which finds no device.",
+        fix="The driver is most likely older than this GPU or this kernel. Install a newer one.",
+        severity=severity,
+    )
+
+
+def openvino_elsewhere(case: Case) -> Step:
+    """For a GPU that is not Intel's."""
+    if (
+        any(gpu.vendor == "Intel" and gpu.kind == "gpu" for gpu in case.snapshot.gpus)
+        and not case.device.openvino_name
+    ):
+        return Step("unneeded", "OpenVINO's GPU plugin is for Intel's GPUs")
+    listed = case.device.openvino_name
+    return case.fault(
+        "device-not-available",
+        "OpenVINO's GPU plugin is made for Intel's GPUs only",
+        f"OpenVINO lists it as {listed}, but a model may fail to compile or run slowly there."
+        if listed
+        else f"It is {case.device.vendor}'s, so `-d GPU` can't use it.",
+        fix="Use `-d CPU`, or its maker's runtime, such as ONNX Runtime with CUDA or ROCm.",
+        severity="warning" if listed else "info",
+    )
+
+
+def openvino_offers(case: Case, plugin: str, fix: str) -> Step:
+    offered = [d.name for d in case.snapshot.openvino_devices if d.name.startswith(plugin)]
+    if offered:
+        return Step("ok", f"OpenVINO offers {case.device.openvino_name or ', '.join(offered)}")
+    if not case.asked("openvino"):
+        return Step("unknown", "OpenVINO was not asked, or did not answer")
+    names = ", ".join(device.name for device in case.snapshot.openvino_devices)
+    return case.fault(
+        "device-not-available", "OpenVINO does not offer it", f"It offers {names}.", fix=fix
+    )

@@ -1,0 +1,51 @@
+"""Everything that `doctor` says, from a snapshot and the machine's set-up."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from accelmon.diagnose.doctor import binary as diagnose_binary
+from accelmon.diagnose.doctor import chains, host
+from accelmon.model.binary import Binary
+from accelmon.model.checkup import Checkup
+from accelmon.model.finding import Finding, worst_first
+from accelmon.model.setup import Setup
+from accelmon.model.snapshot import Snapshot
+
+
+def diagnose(snapshot: Snapshot, setup: Setup, binary: Binary | None = None) -> Checkup:
+    walks = [chains.walk(device, snapshot, setup) for device in snapshot.devices]
+    findings = _alike_as_one(finding for _, found in walks for finding in found)
+    # What a chain has said already, it has said better.
+    for others in (host.diagnose(snapshot, setup), snapshot.findings):
+        told = list(findings)
+        findings += [f for f in others if not any(_repeats(f, earlier) for earlier in told)]
+    of_binary = diagnose_binary.diagnose(binary, snapshot.cuda_gpus) if binary else ()
+    return Checkup(
+        host=snapshot.host,
+        findings=worst_first([*of_binary, *findings]),
+        chains=tuple(chain for chain, _ in walks),
+        setup=setup,
+        binary=binary,
+    )
+
+
+def _alike_as_one(findings: Iterable[Finding]) -> list[Finding]:
+    """Eight GPUs without their driver are one problem."""
+    groups: dict[object, list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault((finding.id, finding.severity, finding.fix), []).append(finding)
+    return [
+        replace(first, evidence=(*first.evidence, f"The same goes for {', '.join(others)}."))
+        if (others := [f.subject for f in rest if f.subject and f.subject != first.subject])
+        else first
+        for first, *rest in groups.values()
+    ]
+
+
+def _repeats(finding: Finding, earlier: Finding) -> bool:
+    if finding.id == "kernel-driver-missing":  # a chain may have found why
+        return earlier.subject == finding.subject or earlier.id == finding.id
+    machine_wide = finding.id.startswith(
+        ("nvidia-driver-", "opencl-platforms-", "device-permission")
+    )
+    return earlier.id == finding.id and (machine_wide or earlier.subject == finding.subject)

@@ -1,0 +1,191 @@
+"""Findings about a machine's set-up that belong to no one device."""
+
+import shlex
+from collections.abc import Iterator
+
+from accelmon.diagnose.doctor.chains import steps
+from accelmon.diagnose.live import machine
+from accelmon.model.finding import Finding
+from accelmon.model.setup import Setup
+from accelmon.model.snapshot import Snapshot
+
+_SELECTORS = {
+    "CUDA_VISIBLE_DEVICES": "NVIDIA",
+    "HIP_VISIBLE_DEVICES": "AMD",
+    "ROCR_VISIBLE_DEVICES": "AMD",
+    "GPU_DEVICE_ORDINAL": "AMD",
+    "ZE_AFFINITY_MASK": "Intel",
+}
+
+
+def diagnose(snapshot: Snapshot, setup: Setup) -> Iterator[Finding]:
+    for rule in (_no_gpu, _wsl, _opencl, _selectors, _archives, _mutex, _logout):
+        yield from rule(snapshot, setup)
+
+
+def _no_gpu(snapshot: Snapshot, setup: Setup) -> Iterator[Finding]:
+    host = setup.host
+    if host.wsl or any(device.kind == "gpu" for device in snapshot.devices):
+        return
+    expects_one = (
+        bool(steps.icds_like(setup, "igdrcl|nvidia|amdocl")) or "libcuda.so.1" in setup.libraries
+    )
+    if host.hypervisor:
+        yield Finding(
+            id="vm-no-gpu",
+            severity="warning" if expects_one or host.virtual_adapters else "info",
+            title="This virtual machine has no GPU that can compute",
+            evidence=(
+                f"It runs under {host.hypervisor}.",
+                *(host.virtual_adapters or ["No GPU is on its PCI bus."]),
+            ),
+            fix="Use the CPU, run on the host itself, or pass a GPU through to this virtual "
+            "machine. No driver, group or ICD in a guest can give it one.",
+        )
+    elif host.container:
+        yield Finding(
+            id="container-no-device",
+            severity="warning" if expects_one else "info",
+            title="This container sees no GPU",
+            evidence=(
+                f"This is a {host.container} container, and neither /dev nor /sys shows one.",
+            ),
+            fix="If the host has one, start the container with `--gpus all` or `--device "
+            "/dev/dri`.",
+        )
+
+
+def _wsl(_: Snapshot, setup: Setup) -> Iterator[Finding]:
+    if not setup.host.wsl:
+        return
+    cuda = setup.libraries.get("libcuda.so.1", "/usr/lib/wsl/")
+    if setup.node("/dev/dxg").access == "absent":
+        yield Finding(
+            id="wsl-no-gpu",
+            severity="warning",
+            title="WSL offers no GPU",
+            evidence=(f"The kernel is {setup.host.kernel}, and there is no /dev/dxg.",),
+            fix="In Windows, run `wsl --update`, see that `wsl -l -v` says version 2, and update "
+            "the "
+            "GPU's Windows driver. A container needs `--gpus all` or `--device /dev/dxg`.",
+        )
+    elif not cuda.startswith("/usr/lib/wsl/") and not setup.host.container:
+        yield Finding(
+            id="nvidia-driver-mismatch",
+            severity="error",
+            title="A Linux driver's libcuda hides the one that WSL provides",
+            evidence=(f"{cuda} is found before /usr/lib/wsl/lib.",),
+            fix="Remove NVIDIA's driver packages from this distribution; only Windows needs one.",
+        )
+    else:
+        yield Finding(
+            id="wsl-gpu",
+            severity="info",
+            title="Under WSL, GPUs are reached through /dev/dxg and Windows's drivers",
+            evidence=("So sysfs does not list them, and some readings are missing.",),
+            fix="Install no kernel driver here. Intel's GPUs still need intel-opencl-icd, and a "
+            "Myriad must be attached with usbipd again after each boot.",
+        )
+
+
+def _opencl(snapshot: Snapshot, setup: Setup) -> Iterator[Finding]:
+    outcomes = (steps.tried(snapshot, file) for file in setup.icds if not file.hidden)
+    yield from (machine.broken_icd(icd) for icd in outcomes if icd.broken)
+    variables = {
+        name: setup.variables[name] for name in steps.LOADER_VARIABLES if name in setup.variables
+    }
+    if hidden := [file.source for file in setup.icds if file.hidden]:
+        yield Finding(
+            id="opencl-platforms-hidden",
+            severity="warning",
+            title=f"{' and '.join(variables)} hides installed OpenCL drivers",
+            evidence=(
+                *(f"{n}={value}" for n, value in variables.items()),
+                f"Not read: {', '.join(hidden)}",
+            ),
+            fix=f"Run `unset {' '.join(variables)}`, and take it out of your profile.",
+        )
+    elif not setup.icds and not snapshot.gpus and not setup.host.wsl:
+        packages = {"apt": "pocl-opencl-icd", "dnf": "pocl", "pacman": "pocl", "zypper": "pocl"}
+        yield Finding(
+            id="opencl-driver-missing",
+            severity="info",
+            title="No OpenCL driver is installed",
+            evidence=("The loader finds no .icd file, so OpenCL programs get error -1001.",),
+            fix=f"{steps.install(setup, **packages)} for OpenCL on the CPU.",
+        )
+
+
+def _selectors(snapshot: Snapshot, setup: Setup) -> Iterator[Finding]:
+    for name, vendor in _SELECTORS.items():
+        count = sum(gpu.vendor == vendor for gpu in snapshot.gpus)
+        value = setup.variables.get(name)
+        if value is None or not count or (vendor == "Intel" and not value):
+            continue
+        # The list ends at its first entry that names no device.
+        shown = 0
+        for entry in (entry.strip().partition(".")[0] for entry in value.split(",")):
+            is_index = entry.isascii() and entry.isdecimal() and int(entry) < count
+            if not is_index and not entry.startswith(("GPU-", "MIG-")):
+                break
+            shown += 1
+        if shown < count:
+            hidden = count - shown if shown else "all"
+            yield Finding(
+                id="device-hidden",
+                severity="info" if shown else "warning",
+                title=f"{name} hides {hidden} of the {vendor} devices from programs",
+                evidence=(f"{name}={shlex.quote(value)}, and this machine has {count}.",),
+                fix=f"Unless that is meant, run `unset {name}`.",
+                subject=name,
+            )
+
+
+def _archives(_: Snapshot, setup: Setup) -> Iterator[Finding]:
+    if any(install.sourced for install in setup.openvino_installs):
+        return
+    for install in setup.openvino_installs:
+        names = ", ".join(install.unreachable_libraries) or "its libraries"
+        dropped = ["sudo has dropped any setting from before it."] * (
+            "SUDO_USER" in setup.variables
+        )
+        yield Finding(
+            id="library-not-found",
+            severity="warning",
+            title="OpenVINO's setupvars.sh has not been sourced in this shell",
+            evidence=(
+                f"LD_LIBRARY_PATH does not lead into that install, so programs won't find {names}.",
+                *dropped,
+            ),
+            fix=f"Run `source {shlex.quote(install.setup_script)}`. sudo drops what it sets, so "
+            "source it again after `sudo -s`.",
+            subject=install.setup_script,
+        )
+
+
+def _mutex(snapshot: Snapshot, setup: Setup) -> Iterator[Finding]:
+    if (mutex := setup.myriad_mutex) and mutex.access in ("denied", "forbidden"):
+        yield Finding(
+            id="myriad-lock-unusable",
+            severity="error" if snapshot.sticks else "warning",
+            title=f"This user can't use {mutex.path}, which OpenVINO locks to boot a Myriad",
+            evidence=(
+                steps.describe(mutex),
+                "The plugin then prints `global mutex initialization failed`.",
+            ),
+            fix=f"While no stick is booting, run `sudo rm -r {shlex.quote(mutex.path)}`.",
+            subject=mutex.path,
+        )
+
+
+def _logout(_: Snapshot, setup: Setup) -> Iterator[Finding]:
+    if path := setup.host.logout_kills:
+        spared = setup.host.logout_spares_user
+        yield Finding(
+            id="runs-die-at-logout",
+            severity="info" if spared else "warning",
+            title="logind kills runs at logout" + (", though not this user's" if spared else ""),
+            evidence=(f"{path} tells it to end a login's processes, detached ones too.",),
+            fix="Run `loginctl enable-linger`, and start accelmon as `systemd-run --user --scope "
+            f"accelmon`. Or set KillUserProcesses=no in {path}.",
+        )

@@ -1,0 +1,58 @@
+"""A log's findings, sharpened by a look at this machine."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from accelmon.diagnose import sharpen
+from accelmon.diagnose.doctor import binary as diagnose_binary
+from accelmon.inspection import doctor
+from accelmon.inspection.probe_set import ProbeSet
+from accelmon.model.errors import UserError
+from accelmon.model.finding import Finding
+from accelmon.probes.binaries import dependencies, library_places
+from accelmon.probes.binaries.libraries import Libraries, Place
+from accelmon.probes.sysroot import LIVE, Sysroot
+from accelmon.threads import StuckError
+
+_DEADLINE_S = 5
+
+
+async def with_local_facts(
+    from_log: Sequence[Finding], root: Sysroot, *, program: str | None, device: str | None = None
+) -> tuple[Finding, ...]:
+    if not sharpen.may_help(from_log):
+        return tuple(from_log)
+    symptom, probes = from_log[0], ProbeSet(1.0, root, leaving_out=("openvino",))
+    if symptom.id == "library-not-found":
+        return (_located(symptom, root, program), *from_log[1:])
+    with contextlib.suppress(TimeoutError):  # what has been read by then will do
+        async with asyncio.timeout(_DEADLINE_S):
+            await probes.settle()
+    binary = None
+    if program and sharpen.wants_binary(from_log):
+        with contextlib.suppress(UserError):  # a script, say
+            binary = doctor.inspect(program, root)
+    snapshot = probes.snapshot()
+    try:
+        checkup = doctor.examine(snapshot, root, binary)
+    except StuckError:
+        return tuple(from_log)
+    return sharpen.sharpen(from_log, checkup, snapshot, device)
+
+
+def _located(symptom: Finding, root: Sysroot, program: str | None) -> Finding:
+    """If a copy of the missing library lies here, the fix is how to reach it."""
+    libraries = Libraries(root, os.environ)
+    if not symptom.subject or (lookup := libraries.look_up(symptom.subject)).found:
+        return symptom
+    nearby = [Place(LIVE, folder) for folder in library_places.beside(program)] if program else []
+    missing = dependencies.describe_missing(libraries, symptom.subject, nearby, lookup)
+    if not missing.copies:
+        return symptom
+    copies = (f"a copy lies at {path}" for path in missing.copies)
+    return replace(
+        symptom, evidence=(*symptom.evidence, *copies), fix=diagnose_binary.how_to_provide(missing)
+    )

@@ -1,0 +1,214 @@
+"""This machine's probes, and the one snapshot that their latest readings make."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from accelmon import debug_log
+from accelmon.diagnose.live import incidents
+from accelmon.diagnose.live.conditions import Conditions
+from accelmon.diagnose.live.machine import diagnose, internal_error
+from accelmon.model.device import Device, DeviceProcess
+from accelmon.model.finding import Finding, worst_first
+from accelmon.model.run import Run
+from accelmon.model.snapshot import Probe, Snapshot, System
+from accelmon.probes import merge
+from accelmon.probes.linux import host
+from accelmon.probes.linux.kernel_log import KernelProber
+from accelmon.probes.myriad.prober import MyriadProber
+from accelmon.probes.nvidia.prober import NvmlProber
+from accelmon.probes.opencl.prober import OpenClProber
+from accelmon.probes.openvino.prober import OpenVinoProber
+from accelmon.probes.prober import Backoff, Prober, Reading, Rescan
+from accelmon.probes.sysfs.prober import SysfsProber
+from accelmon.probes.sysroot import Sysroot
+from accelmon.threads import StuckError
+
+T = TypeVar("T")
+
+_NAMES = ("host", "nvml", "sysfs", "opencl", "myriad", "openvino", "kernel")
+_NOT_YET = Reading(state="starting", settled=False)
+_LEFT_OUT = Reading(state="absent", error="It was not asked.")
+_NOT_LOADED = Reading(state="absent", error="No driver library is loaded with --sysroot.")
+
+
+class ProbeSet:
+    def __init__(self, interval_s: float, root: Sysroot, leaving_out: Collection[str] = ()) -> None:
+        self.rescan = rescan = Rescan()
+        self.news = asyncio.Event()
+        self._interval_s = interval_s
+        self._root = root
+        probers: list[Prober] = [
+            host.HostProber(interval_s, root),
+            SysfsProber(interval_s, rescan, root),
+            MyriadProber(rescan, root),
+            KernelProber(interval_s, root),
+        ]
+        if root.live:
+            probers += NvmlProber(interval_s, rescan), OpenClProber(rescan), OpenVinoProber(rescan)
+        self._probers = [prober for prober in probers if prober.name not in leaving_out]
+        self._readings = dict.fromkeys(_NAMES, _LEFT_OUT if root.live else _NOT_LOADED)
+        self._readings |= {prober.name: _NOT_YET for prober in self._probers}
+        self._answered_s: dict[str, float] = {}
+        self._conditions = Conditions()
+
+    def add(self, prober: Prober) -> None:
+        """A prober from a higher layer. Add it before polling."""
+        self._probers.append(prober)
+        self._readings[prober.name] = _NOT_YET
+
+    @property
+    def settled(self) -> bool:
+        """Whether every probe has given its answer or used up its time."""
+        return all(reading.settled for reading in self._readings.values())
+
+    @contextlib.asynccontextmanager
+    async def polling(self, probers: Sequence[Prober] | None = None) -> AsyncIterator[None]:
+        """Leaving it ends every probe's process."""
+        pollers = [asyncio.create_task(self._poll(prober)) for prober in probers or self._probers]
+        try:
+            yield
+        finally:
+            for poller in pollers:
+                poller.cancel()
+            await asyncio.gather(*pollers, return_exceptions=True)
+
+    async def settle(self) -> None:
+        """Poll only until it has settled."""
+        of_host, *others = self._probers
+        async with self.polling([of_host]):  # before the others load the CPU
+            await self._wait_until(lambda: self._readings[of_host.name].settled)
+        async with self.polling(others):
+            await self._wait_until(lambda: self.settled)
+
+    async def wait_for_news(self) -> None:
+        """The host's readings set the pace of frames. Without them, a timer does."""
+        has_pace = self._readings["host"].state != "failed"
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(None if has_pace else self._interval_s):
+                await self.news.wait()
+
+    async def _wait_until(self, condition: Callable[[], bool]) -> None:
+        while not condition():
+            await self.news.wait()
+            self.news.clear()
+
+    async def _poll(self, prober: Prober) -> None:
+        backoff = Backoff(self.rescan)
+        while True:
+            try:
+                async for reading in prober.readings():
+                    self.record(prober.name, reading)
+                return
+            except StuckError as error:
+                self.record(prober.name, Reading(state="stale", error=str(error)))
+            except Exception as error:  # a fault of ours in one probe must not blank the others
+                line = debug_log.record(f"the {prober.name} probe", error)
+                self.record(prober.name, Reading(state="failed", error=line))
+            await backoff.wait()
+
+    def record(self, name: str, reading: Reading) -> None:
+        before, self._readings[name] = self._readings.get(name, _NOT_YET), reading
+        if reading.state == "ok":
+            self._answered_s[name] = time.monotonic()
+        # The host's reading sets the pace. Between two of them, only a change of state is news.
+        if reading.system or _outline(reading) != _outline(before):
+            self.news.set()
+
+    def snapshot(self) -> Snapshot:
+        """A step that raises is left out, and a finding says so."""
+        faults: list[Finding] = []
+
+        def attempt(step: str, work: Callable[[], T], otherwise: T) -> T:
+            try:
+                return work()
+            except Exception as error:
+                faults.append(internal_error(step, debug_log.record(step, error)))
+                return otherwise
+
+        readings = self._readings
+        of_runs = readings.get("runs", _LEFT_OUT)
+        unmerged = Snapshot(
+            host=attempt("reading the host's name", lambda: host.name(self._root), "unnamed host"),
+            time=time.time(),
+            system=readings["host"].system or System(),
+            probes=tuple(map(self._probe, readings)),
+            opencl=readings["opencl"].platforms,
+            icds=readings["opencl"].icds,
+            openvino_devices=readings["openvino"].openvino_devices,
+            runs=of_runs.runs,
+        )
+        snapshot = attempt("merging devices", lambda: self._merged(unmerged), None)
+        snapshot = snapshot or replace(unmerged, devices=self._unmerged_devices())
+        # Until the devices are listed, a line of the log could not be put down to its own.
+        listed = all(readings[name].state != "starting" for name in ("sysfs", "myriad"))
+        kernel_lines = readings["kernel"].kernel_lines if listed else ()
+        rules: dict[str, Callable[[], Iterable[Finding]]] = {
+            "checking devices and probes": lambda: diagnose(snapshot),
+            "checking the kernel's log": lambda: incidents.diagnose(snapshot, kernel_lines),
+            "checking GPU readings": lambda: self._conditions.observe(
+                snapshot.gpus, time.monotonic()
+            ),
+        }
+        findings: list[Finding] = []
+        for step, rule in rules.items():  # what a rule has found before it raises is kept
+            attempt(step, lambda: findings.extend(rule()), None)  # noqa: B023
+        findings = [*_one_each(findings), *of_runs.findings, *faults]
+        return replace(snapshot, findings=worst_first(findings))
+
+    def _merged(self, snapshot: Snapshot) -> Snapshot:
+        nvml, sysfs, myriad = (self._readings[name] for name in ("nvml", "sysfs", "myriad"))
+        gpus = merge.gpus(nvml.devices, sysfs.devices, None if nvml.state == "ok" else nvml.error)
+        devices, platforms = merge.linked(
+            [*gpus, *myriad.devices], snapshot.opencl, snapshot.openvino_devices
+        )
+        return replace(snapshot, devices=_with_runs(devices, snapshot.runs), opencl=platforms)
+
+    def _unmerged_devices(self) -> tuple[Device, ...]:
+        readings = (self._readings[name] for name in ("sysfs", "nvml", "myriad"))
+        return tuple({d.id: d for reading in readings for d in reading.devices}.values())
+
+    def _probe(self, name: str) -> Probe:
+        reading, answered_s = self._readings[name], self._answered_s.get(name)
+        return Probe(
+            name=name,
+            state=reading.state,
+            age_s=None if answered_s is None else round(time.monotonic() - answered_s, 3),
+            error=reading.error,
+            error_code=reading.error_code,
+        )
+
+
+def _outline(reading: Reading) -> object:
+    devices = [(device.id, device.state, device.usb, device.story) for device in reading.devices]
+    runs = [(r.id, r.state, r.phase, r.stop_is_held, r.worker_alive) for r in reading.runs]
+    return devices, runs, replace(reading, devices=(), runs=())
+
+
+def _with_runs(devices: Sequence[Device], runs: Sequence[Run]) -> tuple[Device, ...]:
+    workers = [(run, run.worker) for run in runs if run.worker]
+    ids: dict[object, str] = {worker.tag: run.id for run, worker in workers}
+    ids |= {(run.pid, worker.start_ticks): run.id for run, worker in workers}
+
+    def marked(process: DeviceProcess) -> DeviceProcess:
+        run_id = ids.get(process.run_tag) or ids.get((process.pid, process.start_ticks))
+        return replace(process, run_id=run_id) if run_id else process
+
+    return tuple(
+        replace(d, processes=tuple(map(marked, d.processes))) if d.processes and ids else d
+        for d in devices
+    )
+
+
+def _one_each(findings: Sequence[Finding]) -> list[Finding]:
+    """Where two sources tell of the same trouble, the worse one speaks, with both's evidence."""
+    kept: dict[tuple[str, str | None], Finding] = {}
+    for finding in worst_first(findings):
+        first = kept.setdefault((finding.id, finding.subject), finding)
+        if first is not finding:
+            evidence = first.evidence + finding.evidence
+            kept[finding.id, finding.subject] = replace(first, evidence=evidence)
+    return list(kept.values())

@@ -1,0 +1,1 @@
+"""What may be run: engines, targets and options."""

@@ -1,1 +1,0 @@
-"""Programs that load a driver, each in a process that may crash or hang without harm."""

@@ -1,0 +1,1 @@
+"""Child processes and threads with deadlines, so that a driver can hang or crash alone."""

@@ -1,0 +1,167 @@
+"""Running a probe child under deadlines. Nothing here waits without bound."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import AsyncIterator
+from typing import Literal, TypeVar
+
+from accelmon import debug_log
+from accelmon.model import codec
+from accelmon.text import units
+
+T = TypeVar("T")
+Failure = Literal["hung", "crashed", "failed"]
+
+START_DEADLINE_S = 20  # for Python and its imports, on a slow and busy machine
+_MOST_MESSAGE_BYTES = 16 * 2**20
+_KEPT_OUTPUT_BYTES = 2048
+_REAP_DEADLINE_S = 0.3
+
+
+class ChildError(Exception):
+    def __init__(self, failure: Failure, message: str, output: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.failure = failure
+        self.output = output
+
+
+class Child:
+    """A place for one process at a time that runs a module of `accelmon.probes`."""
+
+    def __init__(self, module: str, *arguments: str, loads_opencl: bool = False) -> None:
+        self._module = f"accelmon.probes.{module}"
+        self._arguments = arguments
+        self._loads_opencl = loads_opencl
+        self._process: subprocess.Popen[bytes] | None = None
+
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid if self._process else None
+
+    @property
+    def stuck(self) -> bool:
+        """Between conversations: whether the last process outlived SIGKILL."""
+        return self._process is not None and self._process.poll() is None
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator["Conversation"]:
+        if self.stuck:  # a second one would block in the same place, and they would pile up
+            raise ChildError("hung", "its last process is still stuck in the kernel")
+        with contextlib.ExitStack() as cleanup:
+            try:
+                ours, theirs = socket.socketpair()
+                cleanup.enter_context(ours)
+                with theirs:
+                    self._process = self._spawn(theirs.fileno(), cleanup)
+            except (OSError, ValueError) as error:
+                raise ChildError("failed", f"can't start a probe: {error}") from None
+            conversation = Conversation(self._process, ours)
+            try:
+                yield conversation
+            finally:
+                await conversation.end()
+
+    def _spawn(self, descriptor: int, cleanup: contextlib.ExitStack) -> subprocess.Popen[bytes]:
+        environment = dict(os.environ)
+        if self._loads_opencl:  # PoCL leaves a file in its cache each time it is loaded
+            scratch = tempfile.TemporaryDirectory(prefix="accelmon-", ignore_cleanup_errors=True)
+            environment["POCL_CACHE_DIR"] = cleanup.enter_context(scratch)
+        # -P: a file in the user's current folder must not stand in for a library.
+        command = [sys.executable, "-P", "-m", self._module, str(descriptor), str(os.getpid())]
+        return subprocess.Popen(
+            [*command, *self._arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            pass_fds=[descriptor],
+            start_new_session=True,
+            env=environment,
+        )
+
+
+class Conversation:
+    def __init__(self, process: subprocess.Popen[bytes], channel: socket.socket) -> None:
+        assert process.stdout is not None
+        self._process = process
+        self._channel = channel
+        self._received = b""
+        self._stdout = process.stdout
+        self._output = b""
+        self._loop = asyncio.get_running_loop()
+        channel.setblocking(False)
+        os.set_blocking(self._stdout.fileno(), False)
+        self._loop.add_reader(self._stdout, self._keep_output)
+
+    async def ask(self, reply: type[T], deadline_s: float) -> T:
+        with contextlib.suppress(OSError):  # if it is gone, receive() finds out why
+            self._channel.send(b"?")
+        return await self.receive(reply, deadline_s)
+
+    async def receive(self, reply: type[T], deadline_s: float) -> T:
+        # The second wait is for when it was this process that stood still, as after Ctrl-Z.
+        for wait_s in (deadline_s, 0.1):
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(wait_s):
+                    line = await self._next_line()
+                break
+        else:
+            raise ChildError("hung", f"no answer in {deadline_s:g} s", self._last_words())
+        if line is None:
+            raise await self._cause_of_death()
+        try:
+            if line.startswith(b'{"exception":'):
+                fault = codec.read(line, dict[str, debug_log.Fault])["exception"]
+                logged = debug_log.record("a probe's process", fault)
+                raise ChildError("failed", logged, self._last_words())
+            return codec.read(line, reply)
+        except ValueError as error:
+            raise ChildError("failed", f"garbled answer: {error}") from None
+
+    async def end(self) -> None:
+        if self._process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        if not self._stdout.closed:
+            self._keep_output()
+            self._loop.remove_reader(self._stdout)
+            self._stdout.close()
+        deadline_s = time.monotonic() + _REAP_DEADLINE_S
+        while self._process.poll() is None and time.monotonic() < deadline_s:  # noqa: ASYNC110
+            await asyncio.sleep(0.005)
+
+    async def _next_line(self) -> bytes | None:
+        while b"\n" not in self._received:
+            try:
+                data = await self._loop.sock_recv(self._channel, 2**18)
+            except ConnectionError:
+                return None
+            if not data:
+                return None
+            self._received += data
+            if len(self._received) > _MOST_MESSAGE_BYTES:
+                raise ChildError("failed", f"its answer is over {units.size(_MOST_MESSAGE_BYTES)}")
+        line, _, self._received = self._received.partition(b"\n")
+        return line
+
+    async def _cause_of_death(self) -> ChildError:
+        await self.end()
+        code = self._process.returncode
+        how = f"died of {units.signal_name(-code)}" if code and code < 0 else f"exited with {code}"
+        return ChildError("crashed", f"its process {how}", self._last_words())
+
+    def _keep_output(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            if data := os.read(self._stdout.fileno(), 2**16):
+                self._output = (self._output + data)[-_KEPT_OUTPUT_BYTES:]
+            else:
+                self._loop.remove_reader(self._stdout)
+
+    def _last_words(self) -> tuple[str, ...]:
+        return tuple(self._output.decode(errors="replace").strip().splitlines()[-3:])

@@ -1,0 +1,1 @@
+"""What the kernel tells of the host, its processes and its buses."""

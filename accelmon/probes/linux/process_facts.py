@@ -1,0 +1,150 @@
+"""Who and what the processes on a device are."""
+
+import contextlib
+import re
+import shlex
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pwd import getpwuid
+
+from accelmon.model.device import Device, DeviceProcess
+from accelmon.model.run import TAG_VARIABLE
+from accelmon.probes.linux import processes
+from accelmon.probes.linux.processes import Task
+from accelmon.probes.sysroot import Sysroot
+from accelmon.text.safe import shorten
+
+_PATIENCE_S = 0.3
+_MOST_COMMAND_CHARACTERS = 400
+_LOOKS_PER_S = 1000
+_SHORTEST_CPU_WINDOW_S = 0.2
+_RUNTIMES = {"kubepods": "k8s", "docker": "docker", "libpod": "podman", "crio": "cri-o"}
+_CONTAINER_ID = re.compile(r"[-/]([0-9a-f]{64})\b")
+_NAMED_CONTAINER = re.compile(r"/(lxc)(?:\.payload\.|/)([^/\n]+)|/(machine)-([^/\n]+)\.scope")
+
+
+@dataclass(frozen=True)
+class _Identity:
+    user: str | None = None
+    command: str | None = None
+    container: str | None = None
+    run_tag: str | None = None
+    genuine: bool = True
+
+
+@dataclass
+class _Known:
+    pid: int
+    task: Task | None
+    read_s: float
+    cpu_percent: float | None = None
+    identity: _Identity | None = None
+
+
+class ProcessFacts:
+    """`is_genuine` says whether a process here is the one that the driver means by its id."""
+
+    def __init__(self, root: Sysroot, is_genuine: Callable[[int], bool] = lambda _: True) -> None:
+        self._root = root
+        self._is_genuine = is_genuine
+        self._known: dict[int, _Known] = {}
+        self._unidentified: deque[_Known] = deque()
+        self._user_names: dict[int, str] = {}
+
+    def add_to(self, devices: Sequence[Device]) -> list[Device]:
+        pids = {process.pid for device in devices for process in device.processes or ()}
+        gap_s = max(_SHORTEST_CPU_WINDOW_S, len(pids) / _LOOKS_PER_S)
+        self._known = {pid: self._refreshed(pid, gap_s) for pid in pids}
+        if self._unidentified:
+            # A process that is stuck in a driver may block whoever reads its command line. That
+            # then costs one thread, and the next call starts another on the rest.
+            thread = threading.Thread(target=self._identify_all, daemon=True)
+            thread.start()
+            thread.join(_PATIENCE_S)
+        return [
+            replace(device, processes=tuple(map(self._described, device.processes)))
+            if device.processes
+            else device
+            for device in devices
+        ]
+
+    def _refreshed(self, pid: int, gap_s: float) -> _Known:
+        before, now_s = self._known.get(pid), time.monotonic()
+        if before and now_s - before.read_s < gap_s:
+            return before
+        task = processes.read(pid, self._root)
+        if before and before.task and task and _is_same_program(before.task, task):
+            used_s = max(0.0, task.own_cpu_s - before.task.own_cpu_s)
+            before.cpu_percent = round(100 * used_s / (now_s - before.read_s), 1)
+            before.task, before.read_s = task, now_s
+            return before
+        known = _Known(pid, task, now_s)
+        if task or self._root.exists(f"/proc/{pid}"):
+            self._unidentified.append(known)
+        return known
+
+    def _identify_all(self) -> None:
+        with contextlib.suppress(IndexError):
+            while known := self._unidentified.popleft():
+                known.identity = self._identify(known.pid, known.task.session if known.task else 0)
+
+    def _identify(self, pid: int, session: int) -> _Identity:
+        root, folder = self._root, f"/proc/{pid}"
+        words = root.text(f"{folder}/cmdline", 4096).rstrip("\0").split("\0")
+        command = shlex.join(words) if len(words) > 1 else words[0]  # one word may be a title
+        uid = re.search(r"^Uid:\s+([0-9]{1,10})\b", root.text(f"{folder}/status"), re.MULTILINE)
+        # A program that clears its environment is still in its run's session.
+        tags = (processes.variable(each, TAG_VARIABLE, root) for each in (pid, session))
+        return _Identity(
+            user=self._user_name(int(uid[1])) if uid else None,
+            command=shorten(command, _MOST_COMMAND_CHARACTERS) or None,
+            container=container_in(root.text(f"{folder}/cgroup")),
+            run_tag=next((tag[:32] for tag in tags if tag), None),
+            genuine=self._is_genuine(pid),
+        )
+
+    def _user_name(self, uid: int) -> str:
+        if uid not in self._user_names:
+            self._user_names[uid] = user_name(self._root, uid)
+        return self._user_names[uid]
+
+    def _described(self, process: DeviceProcess) -> DeviceProcess:
+        known = self._known[process.pid]
+        identity = known.identity or _Identity()
+        if not identity.genuine:
+            return process
+        return replace(
+            process,
+            name=known.task.name if known.task else process.name,
+            cpu_percent=known.cpu_percent,
+            start_ticks=known.task.start_ticks if known.task and known.identity else None,
+            user=identity.user,
+            command=identity.command,
+            container=identity.container,
+            run_tag=identity.run_tag,
+        )
+
+
+def user_name(root: Sysroot, uid: int) -> str:
+    if root.live:
+        with contextlib.suppress(KeyError, OverflowError):
+            return getpwuid(uid).pw_name
+    entry = re.search(rf"^([^:\n]+):[^:\n]*:{uid}:", root.text("/etc/passwd", 2**20), re.MULTILINE)
+    return entry[1] if entry else str(uid)
+
+
+def container_in(cgroups: str) -> str | None:
+    """Its runtime and short id, as in `docker:4f9c1b2a77de`."""
+    if found := _CONTAINER_ID.search(cgroups):
+        runtime = next((name for key, name in _RUNTIMES.items() if key in cgroups), "container")
+        return f"{runtime}:{found[1][:12]}"
+    named = _NAMED_CONTAINER.search(cgroups)
+    return ":".join(filter(None, named.groups()))[:64] if named else None
+
+
+def _is_same_program(before: Task, now: Task) -> bool:
+    """A process that has replaced its program keeps its start time, but seldom its name."""
+    return (before.start_ticks, before.name) == (now.start_ticks, now.name)

@@ -1,0 +1,62 @@
+"""Myriad sticks, through a resident child once there is any to watch."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+from accelmon.model.device import Device
+from accelmon.model.snapshot import STATE_UNREADABLE
+from accelmon.probes.isolation.child import START_DEADLINE_S, Child, ChildError
+from accelmon.probes.myriad import usb_sysfs
+from accelmon.probes.myriad.stick_watch import StickWatch
+from accelmon.probes.prober import Backoff, Reading, Rescan, next_tick
+from accelmon.probes.sysroot import Sysroot
+
+_LOOK_EVERY_S = 0.5  # whatever the refresh interval: plugging and booting are quick
+_REPLY_DEADLINE_S = 4
+_NO_BUS = Reading(state="absent", error="This machine has no USB bus.")
+
+
+@dataclass(frozen=True)
+class _Reply:
+    sticks: tuple[Device, ...]
+    has_bus: bool
+    trouble: str | None
+
+
+class MyriadProber:
+    name = "myriad"
+
+    def __init__(self, rescan: Rescan, root: Sysroot) -> None:
+        self._root = root
+        self._watch = StickWatch(root)
+        self._backoff = Backoff(rescan)
+        self._child = Child("myriad.read_usb", root.argument)
+
+    async def readings(self) -> AsyncIterator[Reading]:
+        while not await self._watch.has_work():
+            has_bus = self._root.exists(str(usb_sysfs.DEVICES))
+            trouble = self._watch.trouble
+            yield _reading((), trouble) if has_bus or trouble else _NO_BUS
+            await next_tick(_LOOK_EVERY_S if has_bus else 10 * _LOOK_EVERY_S)
+        while True:
+            try:
+                async with self._child.running() as child:
+                    reply = await child.ask(_Reply, START_DEADLINE_S)
+                    while reply.has_bus or reply.sticks:
+                        yield _reading(reply.sticks, reply.trouble)
+                        await next_tick(_LOOK_EVERY_S)
+                        reply = await child.ask(_Reply, _REPLY_DEADLINE_S)
+                yield _NO_BUS
+            except ChildError as error:
+                yield Reading(
+                    state="stale" if error.failure == "hung" else "failed",
+                    error=f"The USB bus can't be read: {error}",
+                )
+            await self._backoff.wait()
+
+
+def _reading(sticks: tuple[Device, ...], trouble: str | None) -> Reading:
+    if trouble is None:
+        return Reading(devices=sticks)
+    error = f"Sticks that vanished earlier are unknown: {trouble}"
+    return Reading(state="stale", error=error, error_code=STATE_UNREADABLE, devices=sticks)

@@ -1,0 +1,214 @@
+"""Sticks as they are now, with a memory on disk so that one which has vanished is missed."""
+
+import contextlib
+import fcntl
+import functools
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from accelmon.model import codec
+from accelmon.model.device import Device, DeviceProcess, UsbLink
+from accelmon.model.errors import UserError
+from accelmon.probes.linux import processes
+from accelmon.probes.myriad import boot_mutex, stick_states, usb_sysfs
+from accelmon.probes.myriad.stick_states import Memory
+from accelmon.probes.sysroot import LIVE, Sysroot
+from accelmon.settings import places
+from accelmon.threads import TimedCalls
+
+_FORMAT = 1
+_MOST_MEMORY_BYTES = 2**20
+_HOLDER_SEARCH_EVERY_S = 5
+_IDLE_LOAD_EVERY_S = 5  # without a stick, the memory seldom changes
+_FILE_TIMEOUT_S = 2  # well within the deadline for the USB child's reply
+
+
+@dataclass(frozen=True)
+class _Stored:
+    sticks: Memory
+    format: int = _FORMAT
+
+
+@dataclass(frozen=True)
+class _Look:
+    memory: Memory
+    links: dict[str, UsbLink]
+    time: float
+    unsaved: bool
+
+
+class StickWatch:
+    """While the stored memory can't be reached, the bus is still watched and `trouble` says why."""
+
+    def __init__(self, root: Sysroot = LIVE) -> None:
+        self.trouble: str | None = None
+        self._root = root
+        self._file_calls = TimedCalls(_FILE_TIMEOUT_S)
+        self._memory: Memory = {}
+        self._unsaved = False
+        self._seen_booted_s: dict[str, float] = {}
+        self._holders: dict[UsbLink, tuple[DeviceProcess, ...]] = {}
+        self._searched_s = 0.0
+        self._next_load_s = 0.0
+
+    @functools.cached_property
+    def _path(self) -> Path:
+        return places.state_folder() / f"sticks-{_machine_id()}.json"
+
+    @property
+    def _subject(self) -> str:
+        return f"reading {places.abbreviated(self._path)}"
+
+    def look(self) -> tuple[Device, ...]:
+        self.trouble, look = None, None
+        if self._root.live:  # what is stored is about this machine, and a sysroot may be another
+            try:
+                look = self._file_calls.call(self._subject, self._look_and_store)
+            except UserError as error:
+                self.trouble = str(error)
+        look = look or self._look_after(self._memory)
+        self._memory, self._unsaved = look.memory, look.unsaved
+        self._find_holders(list(look.links.values()))
+        return tuple(
+            self._with_what_we_saw(
+                stick_states.describe(port, known, look.links.get(port), look.time)
+            )
+            for port, known in self._memory.items()
+        )
+
+    async def has_work(self) -> bool:
+        """Whether a stick is plugged in, or is remembered."""
+        if (plugged := bool(usb_sysfs.myriad_links(self._root))) or not self._root.live:
+            return plugged
+        if time.monotonic() < self._next_load_s:
+            return False
+        self.trouble, self._next_load_s = None, time.monotonic() + _IDLE_LOAD_EVERY_S
+        try:
+            return bool(await self._file_calls.call_async(self._subject, self._load, "load"))
+        except UserError as error:
+            self.trouble = str(error)
+            return False
+
+    def find(self, port: str) -> Device:
+        sticks = self.look()
+        for stick in sticks:
+            if port in (stick.id, stick.usb and stick.usb.path):
+                return stick
+        known = ", ".join(stick.id for stick in sticks) or "none"
+        raise UserError(f"no Myriad is known on port {port!r}; the known ports are: {known}")
+
+    def forget(self, port: str) -> None:
+        if (stick := self.find(port)).state != "missing":
+            raise UserError(f"{port} is {stick.state}; only a missing stick can be dismissed")
+        if self.trouble:
+            raise UserError(self.trouble)
+        with self._turn():
+            self._memory = {p: known for p, known in self._load().items() if p != port}
+            if not self._save(self._memory):
+                raise UserError(f"can't write {self._path}")
+
+    def _look_and_store(self) -> _Look:
+        """This changes nothing in `self`, because it may end long after its deadline."""
+        # Watchers take turns, or a slow one could write down a state that is already past.
+        with self._turn() as may_write:
+            before = self._memory if self._unsaved else self._load()
+            look = self._look_after(before)
+            if may_write and (look.memory != before or look.unsaved):
+                return replace(look, unsaved=not self._save(look.memory))
+        return look
+
+    def _look_after(self, before: Memory) -> _Look:
+        links = usb_sysfs.myriad_links(self._root)
+        booting = bool(self._root.live and (links or before) and boot_mutex.read().holders)
+        now = time.time()
+        return _Look(stick_states.advance(before, links, booting, now), links, now, self._unsaved)
+
+    def _with_what_we_saw(self, stick: Device) -> Device:
+        assert stick.story is not None
+        if stick.state == "booted":
+            self._seen_booted_s[stick.id] = time.monotonic()
+        since_booted_s = time.monotonic() - self._seen_booted_s.get(
+            stick.id, -stick_states.RESET_GAP_S
+        )
+        may_return = stick.state == "missing" and since_booted_s < stick_states.RESET_GAP_S
+        holders = self._holders.get(stick.usb, ()) if stick.usb else ()
+        hidden = stick.usb is not None and stick.usb.claimed and not holders
+        story = replace(stick.story, may_return=may_return)
+        return replace(stick, story=story, processes=None if hidden else holders)
+
+    def _find_holders(self, links: list[UsbLink]) -> None:
+        """This reads every descriptor of every process, so only when a stick may be in use."""
+        in_use = [link for link in links if link.claimed or link.product_id.startswith("f6")]
+        due = time.monotonic() - self._searched_s > _HOLDER_SEARCH_EVERY_S
+        if set(in_use) == set(self._holders) and not (due and in_use):
+            return
+        self._searched_s = time.monotonic()
+        self._holders = dict.fromkeys(in_use, ())
+        for pid in sorted(processes.pids(self._root)) if in_use else ():
+            # Matching the end of a path finds a holder in a chroot too.
+            paths = (processes.open_files(pid, self._root) or {}).values()
+            for link in in_use:
+                if any(path.endswith(link.node or "\0") for path in paths):
+                    task = processes.read(pid, self._root)
+                    self._holders[link] += (
+                        DeviceProcess(pid=pid, name=task.name if task else None),
+                    )
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[bool]:
+        try:
+            folder = os.open(self._path.parent, os.O_RDONLY | os.O_DIRECTORY)
+        except OSError:  # nothing is stored yet
+            yield True
+            return
+        try:
+            yield _lock_soon(folder)
+        finally:
+            os.close(folder)
+
+    def _load(self) -> Memory:
+        try:
+            with self._path.open("rb") as file:
+                return codec.convert(codec.parse(file.read(_MOST_MEMORY_BYTES)), _Stored).sticks
+        except (OSError, ValueError):
+            return {}
+
+    def _save(self, memory: Memory) -> bool:
+        draft = self._path.with_suffix(f".{os.getpid()}")
+        try:
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with draft.open("w") as file:
+                file.write(codec.to_json(_Stored(memory)))
+                file.flush()
+                os.fsync(file.fileno())  # a wedged stick often ends in a power cut
+            draft.replace(self._path)
+        except OSError:
+            with contextlib.suppress(OSError):
+                draft.unlink()
+            return False
+        return True
+
+
+def _lock_soon(descriptor: int) -> bool:
+    for _ in range(20):  # the holder might be suspended, so never wait for it without bound
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(0.005)
+        except OSError:  # this file system has no such locks
+            return True
+        else:
+            return True
+    return False
+
+
+def _machine_id() -> str:
+    """Hosts that share a home folder don't share their sticks."""
+    try:
+        found = Path("/etc/machine-id").read_text(errors="replace")[:8]
+    except OSError:
+        found = ""
+    return found if found.isalnum() else "local"

@@ -1,0 +1,216 @@
+"""One NVIDIA GPU. What is dear to ask, or seldom changes, is asked rarely."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from accelmon.model import gpu
+from accelmon.model.device import Device, DeviceProcess
+from accelmon.model.gpu import Ecc, Engine, MigInstance, PcieLink
+from accelmon.probes.linux import inventory, sleep
+from accelmon.probes.nvidia import nvml_processes
+from accelmon.probes.nvidia.nvml_binding import nvml
+from accelmon.probes.nvidia.nvml_calls import Calls, as_text
+from accelmon.probes.nvidia.nvml_xids import XidWatch
+from accelmon.probes.sysroot import LIVE
+
+_SLOW_EVERY_S = 10
+_THROTTLE_BITS = {
+    0x2: "application clocks",
+    0x4: gpu.POWER_CAP,
+    0x8: gpu.SUPPLY_REASONS[0],
+    0x10: "sync boost",
+    0x20: gpu.HEAT_REASONS[0],
+    0x40: gpu.HEAT_REASONS[1],
+    0x80: gpu.SUPPLY_REASONS[1],
+    0x100: "display clock",
+}  # 0x1 only says that it is idle
+_MIG_NOTE = "With MIG on, the driver gives no load."
+
+
+class NvmlGpu:
+    """It is opened by its index, or by its address where another must not be woken."""
+
+    def __init__(self, where: int | str, driver: Device, xids: XidWatch) -> None:
+        self._where = where
+        self._xids = xids
+        self._calls = Calls()
+        self._handle: Any = None
+        self._identified = False
+        self._slow: dict[str, Any] = {}
+        self._slow_s = -_SLOW_EVERY_S * 1.0
+        self._mig_handles: dict[MigInstance, Any] | None = None
+        self.identity = (
+            replace(driver, id=f"nvml:{where}", index=where)
+            if isinstance(where, int)
+            else replace(driver, id=where)
+        )
+
+    @property
+    def call(self) -> tuple[str, float] | None:
+        return self._calls.under_way
+
+    def read(self) -> Device:
+        if (xids := self._xids.of(self._handle)) != self.identity.xids:
+            self.identity = replace(self.identity, xids=xids)
+        if sleep.is_asleep(LIVE, f"{inventory.PCI_DEVICES}/{self.identity.id}"):
+            return self.identity.without_readings("asleep", sleep.ASLEEP)
+        try:
+            if not self._identified:
+                self._identify()
+            if time.monotonic() - self._slow_s >= _SLOW_EVERY_S:
+                self._slow, self._slow_s = self._slow_fields(), time.monotonic()
+            fields = self._quick_fields() | self._memory(self._handle) | self._users()
+        except nvml.NVMLError as error:
+            denied = error.value == nvml.NVML_ERROR_NO_PERMISSION
+            return self.identity.without_readings("denied" if denied else "lost", f"NVML: {error}")
+        return replace(self.identity, state="ok", **self._slow | fields)
+
+    def _ask(self, function: Callable[..., Any], *arguments: object) -> Any:
+        return self._calls.value(function, self._handle, *arguments)
+
+    def _identify(self) -> None:
+        if isinstance(self._where, int):
+            self._handle = self._calls.timed(nvml.nvmlDeviceGetHandleByIndex, self._where)
+        else:
+            self._handle = self._calls.timed(
+                nvml.nvmlDeviceGetHandleByPciBusId, self._where.encode()
+            )
+            self.identity = replace(self.identity, index=self._ask(nvml.nvmlDeviceGetIndex))
+        if pci := self._ask(nvml.nvmlDeviceGetPciInfo):
+            domain, _, rest = as_text(pci.busId).lower().partition(":")
+            if rest:  # NVML pads the domain to eight digits, the kernel to four
+                self.identity = replace(self.identity, id=f"{domain.lstrip('0'):0>4}:{rest}")
+        capability = self._ask(nvml.nvmlDeviceGetCudaComputeCapability)
+        self.identity = replace(
+            self.identity,
+            name=self._ask(nvml.nvmlDeviceGetName),
+            uuid=self._ask(nvml.nvmlDeviceGetUUID),
+            compute_capability=f"{capability[0]}.{capability[1]}" if capability else None,
+        )
+        self._xids.follow(self._calls, self._handle)
+        self._identified = True
+
+    def _quick_fields(self) -> dict[str, Any]:
+        load = self._ask(nvml.nvmlDeviceGetUtilizationRates)
+        encoder = self._ask(nvml.nvmlDeviceGetEncoderUtilization)
+        decoder = self._ask(nvml.nvmlDeviceGetDecoderUtilization)
+        engines = {
+            "compute": load.gpu if load else None,
+            "memory bus": load.memory if load else None,
+            "encoder": encoder[0] if encoder else None,
+            "decoder": decoder[0] if decoder else None,
+        }
+        return {
+            "util_percent": engines["compute"],
+            "engines": tuple(
+                Engine(name=n, util_percent=p) for n, p in engines.items() if p is not None
+            ),
+            "temperature_c": self._either(
+                (nvml.nvmlDeviceGetTemperature, nvml.nvmlDeviceGetTemperatureV),
+                nvml.NVML_TEMPERATURE_GPU,
+            ),
+            "power_w": _watts(self._ask(nvml.nvmlDeviceGetPowerUsage)),
+            "clock_mhz": self._ask(nvml.nvmlDeviceGetClockInfo, nvml.NVML_CLOCK_GRAPHICS),
+            "memory_clock_mhz": self._ask(nvml.nvmlDeviceGetClockInfo, nvml.NVML_CLOCK_MEM),
+            "fan_percent": self._ask(nvml.nvmlDeviceGetFanSpeed),
+            "throttle_reasons": self._throttle_reasons(),
+        }
+
+    def _slow_fields(self) -> dict[str, Any]:
+        link = PcieLink(
+            generation=self._ask(nvml.nvmlDeviceGetCurrPcieLinkGeneration),
+            width=self._ask(nvml.nvmlDeviceGetCurrPcieLinkWidth),
+            max_generation=self._ask(nvml.nvmlDeviceGetMaxPcieLinkGeneration),
+            max_width=self._ask(nvml.nvmlDeviceGetMaxPcieLinkWidth),
+        )
+        self._mig_handles = self._find_mig_instances()
+        return {
+            "power_limit_w": _watts(self._ask(nvml.nvmlDeviceGetEnforcedPowerLimit)),
+            "max_clock_mhz": self._ask(nvml.nvmlDeviceGetMaxClockInfo, nvml.NVML_CLOCK_GRAPHICS),
+            "pcie": None if link == PcieLink() else link,
+            "ecc": self._ecc(),
+        }
+
+    def _either(self, functions: tuple[Callable[..., Any], ...], *arguments: object) -> Any:
+        """NVIDIA has renamed some calls, and a driver may have only one of the two."""
+        answers = (self._ask(function, *arguments) for function in functions)
+        return next((answer for answer in answers if answer is not None), None)
+
+    def _throttle_reasons(self) -> tuple[str, ...] | None:
+        bits = self._either(
+            (
+                nvml.nvmlDeviceGetCurrentClocksEventReasons,
+                nvml.nvmlDeviceGetCurrentClocksThrottleReasons,
+            )
+        )
+        return None if bits is None else tuple(w for bit, w in _THROTTLE_BITS.items() if bits & bit)
+
+    def _ecc(self) -> Ecc | None:
+        if (modes := self._ask(nvml.nvmlDeviceGetEccMode)) is None:
+            return None
+        corrected, uncorrected = (
+            self._ask(nvml.nvmlDeviceGetTotalEccErrors, kind, nvml.NVML_VOLATILE_ECC)
+            if modes[0]
+            else None
+            for kind in (
+                nvml.NVML_MEMORY_ERROR_TYPE_CORRECTED,
+                nvml.NVML_MEMORY_ERROR_TYPE_UNCORRECTED,
+            )
+        )
+        return Ecc(
+            enabled=bool(modes[0]), corrected_errors=corrected, uncorrected_errors=uncorrected
+        )
+
+    def _memory(self, handle: Any) -> dict[str, Any]:
+        # The first version of this call counts the driver's reserve as used; nvidia-smi doesn't.
+        ask = self._calls.value
+        memory = ask(nvml.nvmlDeviceGetMemoryInfo, handle, nvml.nvmlMemory_v2)
+        memory = memory or ask(nvml.nvmlDeviceGetMemoryInfo, handle)
+        if memory and memory.total:
+            return {
+                "memory_used_bytes": memory.used,
+                "memory_reserved_bytes": getattr(memory, "reserved", None),
+                "memory_total_bytes": memory.total,
+            }
+        # That is how a GPU without memory of its own answers.
+        unified = memory is not None or self._calls.last_status == nvml.NVML_ERROR_NOT_SUPPORTED
+        return {"memory_shared": unified and self._mig_handles is None}
+
+    def _find_mig_instances(self) -> dict[MigInstance, Any] | None:
+        modes = self._ask(nvml.nvmlDeviceGetMigMode)
+        if not modes or modes[0] != nvml.NVML_DEVICE_MIG_ENABLE:
+            return None
+        found = {}
+        for index in range(min(self._ask(nvml.nvmlDeviceGetMaxMigDeviceCount) or 0, 64)):
+            if handle := self._ask(nvml.nvmlDeviceGetMigDeviceHandleByIndex, index):
+                name = self._calls.value(nvml.nvmlDeviceGetName, handle)
+                uuid = self._calls.value(nvml.nvmlDeviceGetUUID, handle)
+                profile = name.rpartition("MIG ")[2] if name else None
+                found[MigInstance(index=index, name=profile, uuid=uuid)] = handle
+        return found
+
+    def _users(self) -> dict[str, Any]:
+        if self._mig_handles is None:
+            found = nvml_processes.listed(self._calls, self._handle)
+            found = found and nvml_processes.with_load(self._calls, self._handle, found)
+            return {"processes": None if found is None else tuple(found)}
+        # Asking the whole GPU needs privilege; asking each instance does not.
+        instances, lists = [], []
+        for instance, handle in self._mig_handles.items():
+            memory = self._memory(handle)
+            used, total = (memory.get(f"memory_{part}_bytes") for part in ("used", "total"))
+            instances.append(replace(instance, memory_used_bytes=used, memory_total_bytes=total))
+            lists.append(nvml_processes.listed(self._calls, handle, instance.index))
+        users: list[DeviceProcess] = [process for each in lists for process in each or ()]
+        hidden = not users and None in lists
+        return {
+            "mig_instances": tuple(instances),
+            "processes": None if hidden else tuple(users),
+            "notes": (_MIG_NOTE,),
+        }
+
+
+def _watts(milliwatts: int | None) -> float | None:
+    return None if milliwatts is None else milliwatts / 1000

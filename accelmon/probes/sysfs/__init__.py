@@ -1,0 +1,1 @@
+"""GPUs and NPUs whose drivers give their readings in files."""

@@ -1,0 +1,50 @@
+"""AMD's GPUs (amdgpu)."""
+
+import re
+
+from accelmon.probes.sysfs.gauges import Fields, Gauges
+
+_LEVEL = re.compile(r"^\w+: *(\d{1,5}) ?mhz( \*)?", re.IGNORECASE | re.MULTILINE | re.ASCII)
+_MOST_POWER_W = 3000
+
+
+def amdgpu(gauges: Gauges) -> Fields:
+    folder, hwmon = gauges.folder, gauges.hwmon()
+    is_apu = gauges.root.exists(f"{hwmon}/in1_input")  # the north bridge's voltage
+    clock_mhz, max_clock_mhz = _levels(gauges, "pp_dpm_sclk")
+    power_files = (f"{hwmon}/power1_average", f"{hwmon}/power1_input")
+    name = gauges.text(f"{folder}/product_name")
+    return {
+        "name": name if name.isascii() and name.isprintable() and 0 < len(name) < 100 else None,
+        "util_percent": gauges.number(f"{folder}/gpu_busy_percent", most=100),
+        "memory_shared": is_apu,
+        "memory_used_bytes": _memory_bytes(gauges, "used", is_apu),
+        "memory_total_bytes": _memory_bytes(gauges, "total", is_apu) or None,
+        "temperature_c": gauges.celsius(f"{hwmon}/temp1_input", f"{hwmon}/temp2_input"),
+        "power_w": gauges.number(*power_files, per=1e6, most=_MOST_POWER_W),
+        "power_limit_w": gauges.number(f"{hwmon}/power1_cap", per=1e6, most=_MOST_POWER_W) or None,
+        "clock_mhz": _first(gauges.megahertz(f"{hwmon}/freq1_input", per=1e6), clock_mhz),
+        "max_clock_mhz": max_clock_mhz,
+        "memory_clock_mhz": _levels(gauges, "pp_dpm_mclk")[0],
+        "fan_rpm": gauges.number(f"{hwmon}/fan1_input", most=100_000),
+        "pcie": None if is_apu else gauges.pcie(),
+        "notes": ("Its power includes the CPU's.",) if is_apu else (),
+    }
+
+
+def _memory_bytes(gauges: Gauges, which: str, is_apu: bool) -> float | None:
+    """An APU's VRAM is only a small carve-out; the rest of its work lies in GTT."""
+    pools = ("vram", "gtt") if is_apu else ("vram",)
+    sizes = [gauges.number(f"{gauges.folder}/mem_info_{pool}_{which}") for pool in pools]
+    return None if None in sizes else sum(filter(None, sizes))
+
+
+def _levels(gauges: Gauges, name: str) -> tuple[int | None, int | None]:
+    """The current and the highest of a list of clock levels, in MHz."""
+    levels = _LEVEL.findall(gauges.text(f"{gauges.folder}/{name}"))
+    current = next((int(mhz) for mhz, starred in levels if starred), None)
+    return current, max((int(mhz) for mhz, _ in levels), default=None)
+
+
+def _first(*values: float | None) -> float | None:
+    return next((value for value in values if value is not None), None)

@@ -1,0 +1,132 @@
+"""One GPU or NPU, read from its driver's files and from its clients' counters."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from accelmon.model.device import Device
+from accelmon.probes.linux import pci_names, sleep
+from accelmon.probes.linux.drm_clients import Census, ClientMeter, Handle, Usage
+from accelmon.probes.linux.inventory import Site
+from accelmon.probes.sysfs import amd, intel, soc
+from accelmon.probes.sysfs.gauges import Fields, Gauges
+from accelmon.probes.sysroot import Sysroot
+
+_FAMILIES: dict[str, Callable[[Gauges], Fields]] = {
+    "i915": intel.i915,
+    "xe": intel.xe,
+    "intel_vpu": intel.npu,
+    "amdgpu": amd.amdgpu,
+    "kgsl": soc.kgsl,
+    "nvgpu": soc.jetson,
+    "v3d": soc.v3d,
+    "panfrost": soc.mali,
+    "panthor": soc.mali,
+}
+_NOT_READ = {
+    "nvidia": "NVML gives no readings for it",
+    "vfio-pci": "it is set aside for a virtual machine (vfio-pci)",
+    "pci-stub": "it is set aside for a virtual machine (pci-stub)",
+}
+_HIDDEN = "Other users' or containers' processes are hidden"
+
+
+class SysfsGpu:
+    def __init__(self, root: Sysroot, site: Site, census: Callable[[], Census]) -> None:
+        self.site = site
+        self.identity = replace(
+            site.device, name=site.device.name or pci_names.name_of(root, site.device)
+        )
+        self.call: tuple[str, float] | None = None
+        self._root = root
+        self._census = census
+        self._gauges = Gauges(root, site, self._note_call)
+        self._meter = ClientMeter(root, site.device.id, site.device.driver or "")
+        self._rest = sleep.Rest()
+        self._seen_handles: set[Handle] = set()
+
+    def read(self) -> Device:
+        try:
+            return self._read()
+        finally:
+            self.call = None
+
+    def _read(self) -> Device:
+        device, census, now_s = self.identity, self._census(), time.monotonic()
+        if device.driver is None and self.site.class_folder is None:
+            return device.without_readings("no-driver", "no kernel driver is bound to it")
+        if sleep.is_asleep(self._root, self.site.folder):
+            self._rest.observe(False, now_s)
+            self._gauges.forget_counters()
+            return device.without_readings("asleep", sleep.ASLEEP)
+        if device.driver in _NOT_READ:
+            return device.without_readings("unknown", _NOT_READ[device.driver])
+
+        handles = {handle for node in device.nodes for handle in census.handles.get(node, ())}
+        if handles - self._seen_handles:
+            self._rest.cut_short()
+        self._seen_handles = handles
+        if self._rest.is_due(now_s) and sleep.has_slept(self._root, self.site.folder):
+            return device.without_readings("ok", sleep.RESTING)
+        device = self._measure(handles, census)
+        self._rest.observe(sleep.is_idle(device), now_s)
+        return device
+
+    def _measure(self, handles: set[Handle], census: Census) -> Device:
+        fields = _FAMILIES.get(self.identity.driver or "", soc.other)(self._gauges)
+        known = {name: value for name, value in fields.items() if value is not None}
+        device = replace(self.identity, state="ok", **known)
+        self.identity = replace(self.identity, name=device.name, memory_shared=device.memory_shared)
+
+        self._note_call("its clients' fdinfo")
+        usage = self._meter.read(handles, self._unplaced(census), shared=device.memory_shared)
+        return _with_usage(device, usage, complete=census.complete)
+
+    def _unplaced(self, census: Census) -> list[Handle]:
+        """Only a partial copy of a machine's files leaves it open whose node a client has."""
+        if self._root.live:
+            return []
+        return [
+            h
+            for node, handles in census.handles.items()
+            if node not in census.nodes
+            for h in handles
+        ]
+
+    def _note_call(self, path: str) -> None:
+        self.call = (f"reading {path.rpartition('/')[2]}", time.monotonic())
+
+
+def has_readings(site: Site) -> bool:
+    """Reading any other touches only the kernel's cache, and so never blocks."""
+    driver = site.device.driver
+    return driver not in _NOT_READ and (driver is not None or site.class_folder is not None)
+
+
+def _with_usage(device: Device, usage: Usage, *, complete: bool) -> Device:
+    device = replace(
+        device,
+        processes=usage.processes if complete or usage.processes else None,
+        engines=device.engines or usage.engines,
+        clock_mhz=usage.clock_mhz if device.clock_mhz is None else device.clock_mhz,
+    )
+    if device.util_percent is not None or device.driver in ("amdgpu", "kgsl", "nvgpu", "intel_vpu"):
+        return device if complete else _noting(device, f"{_HIDDEN}.")
+
+    seen_percent, awake_percent = usage.util_percent, device.awake_percent
+    if complete and seen_percent is not None:
+        return replace(device, util_percent=seen_percent)
+    if seen_percent is not None and (seen_percent >= 1 or awake_percent is None):
+        device = replace(device, util_percent=seen_percent, util_bound="lower")
+        return _noting(device, f"{_HIDDEN}, so the load is at least this.")
+    if awake_percent is not None:
+        why = "No client reports its work" if complete else _HIDDEN
+        device = replace(device, util_percent=awake_percent, util_bound="upper")
+        return _noting(device, f"{why}, so this is the time awake: the load is at most this.")
+    if complete and not usage.processes and device.nodes:
+        return replace(device, util_percent=0)
+    return device if complete else _noting(device, f"{_HIDDEN}.")
+
+
+def _noting(device: Device, note: str) -> Device:
+    return replace(device, notes=(*device.notes, note))

@@ -1,0 +1,169 @@
+"""A bordered pane with a list in it: a cursor, scrolling and details."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Generic, TypeVar
+
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.message import Message
+
+from accelmon.model.device import Device
+from accelmon.text import facts, summaries
+from accelmon.text.facts import Facts
+from accelmon.text.safe import printable
+from accelmon.ui.draw import prose
+from accelmon.ui.draw.line import Line, text
+from accelmon.ui.screens.details import Details
+from accelmon.ui.state import State
+from accelmon.ui.widgets.view import LiveView
+
+Item = TypeVar("Item")
+
+
+class Pane(LiveView, can_focus=True):
+    TITLE: ClassVar[str]
+    _caption = ""
+
+    @property
+    def fault_subject(self) -> str:
+        return f"the {self.TITLE} pane"
+
+    def caption(self, caption: str) -> None:
+        """Write on the bottom border. Setting that repaints the pane, so only on a change."""
+        if caption != self._caption:
+            self._caption = caption
+            self.border_subtitle = Content(printable(caption))
+
+    def watch_has_focus(self, has_focus: bool) -> None:
+        super().watch_has_focus(has_focus)
+        self.redraw()
+
+
+class ListPane(Pane, Generic[Item]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up,k", "move(-1)"),
+        Binding("down,j", "move(1)"),
+        Binding("pageup", "move(-10)"),
+        Binding("pagedown", "move(10)"),
+        Binding("home", "move(-1000000)"),
+        Binding("end", "move(1000000)"),
+        Binding("enter", "details"),
+    ]
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self._cursor = 0
+        self._first_shown = 0
+        self._item_at_y: dict[int, int] = {}
+
+    def items(self) -> Sequence[Item]:
+        raise NotImplementedError
+
+    def draw_items(self, items: Sequence[Item], width: int, height: int) -> list[Line]:
+        raise NotImplementedError
+
+    def why_empty(self) -> str:
+        raise NotImplementedError
+
+    def describe(self, item: Item) -> tuple[str, Callable[[], Facts]]:
+        """The title of an item's details, and a function that gives them as they are now."""
+        raise NotImplementedError
+
+    def describe_emptiness(self) -> Facts:
+        return [("Empty", self.why_empty())]
+
+    @property
+    def cursor(self) -> int:
+        last = len(self.items()) - 1  # first, because a list that has changed may move the cursor
+        return min(self._cursor, last)
+
+    def select(self, index: int) -> None:
+        self._cursor = index
+        self.redraw()
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        self._item_at_y = {}
+        if items := self.items():
+            return self.draw_items(items, width, height)
+        self.caption("")
+        return [text(" Not known.")] if self.state.unheard else self.draw_empty(width, height)
+
+    def draw_empty(self, width: int, height: int) -> list[Line]:
+        lines = prose.wrap(self.why_empty(), width - 1, "dim")
+        if len(lines) > height:
+            lines = [text(self.why_empty(), "dim")]  # so that it ends in an ellipsis
+        return [text(" ") + line for line in lines]
+
+    def scrolled(
+        self,
+        draw_item: Callable[[Item], list[Line]],
+        *,
+        room: int,
+        top: int = 0,
+        remark: str = "",
+        always_mark: bool = False,
+    ) -> list[Line]:
+        """Draw `room` items around the cursor, behind a one-cell gutter, from line `top` on."""
+        items, cursor, room = self.items(), self.cursor, max(1, room)
+        first = min(self._first_shown, cursor, max(0, len(items) - room))
+        self._first_shown = first = max(first, cursor - room + 1)
+        shown = range(first, min(first + room, len(items)))
+        positions = f"{first + 1}–{shown.stop}" if len(shown) > 1 else shown.stop
+        position = f"{positions} of {len(items)}" if len(items) > room else ""
+        self.caption(" · ".join(filter(None, (remark, position))))
+        lines: list[Line] = []
+        width = self.size.width - 2
+        for index in shown:
+            pointed = index == cursor and (self.has_focus or always_mark)
+            for offset, line in enumerate(draw_item(items[index])):
+                self._item_at_y[top + len(lines)] = index
+                lines.append(text("▸" if pointed and offset == 0 else " ", "key") + line.fit(width))
+        return lines
+
+    def clicked(self, y: int, *, twice: bool) -> None:
+        if self._item_at_y.get(y, len(self.items())) < len(self.items()):  # it may have shrunk
+            self.select(self._item_at_y[y])
+        if twice:
+            self.action_details()
+
+    def action_move(self, step: int) -> None:
+        if items := self.items():
+            self.select(max(0, min(self.cursor + step, len(items) - 1)))
+
+    def action_details(self) -> None:
+        items = self.items()
+        title, details = (
+            self.describe(items[self.cursor]) if items else (self.TITLE, self.describe_emptiness)
+        )
+        self.app.push_screen(Details(self.state, title, details))
+
+    def on_mouse_scroll_down(self, _: events.MouseScrollDown) -> None:
+        self.action_move(1)
+
+    def on_mouse_scroll_up(self, _: events.MouseScrollUp) -> None:
+        self.action_move(-1)
+
+
+class ProbePane(ListPane[Item]):
+    """A list that one probe fills, and whose emptiness that probe explains."""
+
+    PROBE: ClassVar[str]
+
+    @dataclass
+    class Aimed(Message):
+        """The user has selected a device; None is the host's CPU."""
+
+        device: Device | None
+
+    def why_empty(self) -> str:
+        return summaries.why_empty(self.state.snapshot.probe(self.PROBE))
+
+    def describe_emptiness(self) -> Facts:
+        snapshot = self.state.snapshot
+        return [
+            ("Empty", self.why_empty()),
+            ("Probe", f"{self.PROBE}: {snapshot.probe(self.PROBE).state}"),
+            *facts.of_findings(snapshot.findings_about(self.PROBE)),
+        ]

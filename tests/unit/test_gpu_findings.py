@@ -1,0 +1,134 @@
+"""The parsers and state machines behind a GPU's numbers and findings."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from accelmon.diagnose.live.conditions import Conditions
+from accelmon.model.device import Device
+from accelmon.model.gpu import Engine
+from accelmon.probes.linux import fdinfo, kernel_log, sleep
+
+GIB = 2**30
+HEALTHY = Device(
+    id="0000:01:00.0",
+    kind="gpu",
+    state="ok",
+    util_percent=60,
+    memory_used_bytes=5 * GIB,
+    memory_total_bytes=100 * GIB,
+    power_w=250,
+    power_limit_w=400,
+    throttle_reasons=(),
+)
+HOT = {"throttle_reasons": ("too hot",)}
+SPINNING = {"util_percent": 100, "power_w": 70}
+
+
+def story(*spells):
+    """Spells are (seconds, changes). Gives each second at which the findings' ids changed."""
+    conditions, changes, last, now_s = Conditions(), [], [], 0
+    for seconds, fields in spells:
+        for _ in range(seconds):
+            ids = [
+                finding.id for finding in conditions.observe([replace(HEALTHY, **fields)], now_s)
+            ]
+            changes += [(now_s, *ids)] * (ids != last)
+            last, now_s = ids, now_s + 1
+    return changes
+
+
+def used(percent):
+    return {"memory_used_bytes": percent * GIB}
+
+
+@pytest.mark.parametrize(
+    ("spells", "expected"),
+    [
+        ([(5, {}), (2, HOT), (30, {})], []),
+        ([(5, {}), (5, HOT), (30, {})], [(8, "gpu-throttled"), (24,)]),
+        ([(1, HOT)], [(0, "gpu-throttled")]),
+        ([(5, {}), (20, {"throttle_reasons": ("power cap",)})], [(15, "gpu-throttled")]),
+        ([(99, {"throttle_reasons": ("power cap",), "util_percent": 0})], []),
+        ([(99, {"throttle_reasons": ("application clocks",)})], []),
+        (
+            [(9, used(94)), (9, used(96)), (30, used(91)), (9, used(80))],
+            [(12, "gpu-memory-full"), (52,)],
+        ),
+        ([(1, used(93) | {"memory_reserved_bytes": 4 * GIB})], [(0, "gpu-memory-full")]),
+        ([(601, {"util_percent": 0}), (9, {})], [(600, "gpu-memory-idle"), (602,)]),
+        ([(500, {"util_percent": 0}), (1, {}), (500, {"util_percent": 0})], []),
+        ([(700, {"util_percent": 0, "util_bound": "lower"})], []),
+        ([(700, {"util_percent": None})], []),
+        ([(40, SPINNING), (9, {})], [(30, "gpu-stuck-kernel"), (44,)]),
+        ([(99, SPINNING | {"util_bound": "upper"})], []),
+        ([(99, SPINNING | {"power_w": None})], []),
+        ([(99, SPINNING | {"engines": (Engine(name="memory bus", util_percent=40),)})], []),
+    ],
+)
+def test_conditions_begin_and_end_when_they_should(spells, expected):
+    assert story(*spells) == expected
+
+
+@given(st.lists(st.integers(90, 99), max_size=200), st.lists(st.booleans(), max_size=200))
+def test_a_hovering_reading_gives_one_finding_and_no_flicker(percents, heat):
+    assert len(story(*((1, used(percent)) for percent in percents))) <= 1
+    times_s = [change[0] for change in story(*((1, HOT if hot else {}) for hot in heat))]
+    assert all(end - begin >= 15 for begin, end in zip(times_s[::2], times_s[1::2], strict=False))
+
+
+@given(st.lists(st.booleans(), max_size=40), st.integers(0, 200))
+def test_an_idle_gpu_is_left_alone_once_and_a_busy_one_never(before, idle_s):
+    rest = sleep.Rest()
+    for now_s, idle in enumerate([*before, False], -len(before) - 1):
+        rest.observe(idle, now_s)
+    assert not rest.is_due(0)
+
+    resting = [rest.observe(True, now_s) or rest.is_due(now_s) for now_s in range(idle_s)]
+
+    assert resting == [5 <= now_s < 25 for now_s in range(idle_s)]
+
+
+@given(st.lists(st.integers(0, 10**9), min_size=2, max_size=20))
+def test_a_counter_that_dips_is_never_counted_twice(counts_ns):
+    clients = [fdinfo.parse(f"drm-driver: i915\ndrm-engine-render: {ns} ns") for ns in counts_ns]
+
+    loads = [now.load_since(before, 1)["render"] for before, now in pairwise(clients)]
+
+    assert min(loads) >= 0
+    assert sum(loads) == pytest.approx((max(counts_ns) - counts_ns[0]) / 1e7)
+
+
+KEYS = ["engine-a", "engine-capacity-a", "cycles-a", "total-cycles-a", "total-vram", "curfreq-a"]
+VALUES = st.one_of(st.text(max_size=9), st.from_regex(r"\A[0-9]{1,25}( ns| KiB| MiB| Hz)?\Z"))
+FDINFOS = st.dictionaries(st.sampled_from(KEYS), VALUES).map(
+    lambda keys: (
+        "drm-driver: x\n" + "".join(f"drm-{key}:\t{value}\n" for key, value in keys.items())
+    )
+)
+
+
+@given(FDINFOS, FDINFOS)
+def test_any_fdinfo_gives_loads_within_bounds(before, now):
+    client = fdinfo.parse(now)
+
+    assert all(0 <= load <= 100 for load in client.load_since(fdinfo.parse(before), 0.5).values())
+    assert client.region_bytes.keys() <= {"vram"}
+    assert client.busy_ns.keys() <= {"a"}
+
+
+def test_memory_units_change_between_reads():
+    texts = (
+        f"drm-driver: xe\ndrm-resident-gtt: {size}" for size in ("2097152", "2048 KiB", "2 MiB")
+    )
+
+    assert {fdinfo.parse(text).memory_bytes(shared=True) for text in texts} == {2 * 2**20}
+
+
+def test_only_the_kernel_s_own_records_are_read():
+    records = "3,9,95000000,-;real\n SUBSYSTEM=pci\n14,10,96000000,-;written by a user\ngarbage\n"
+
+    assert kernel_log.parse(records) == [(95, "real")]
