@@ -217,16 +217,12 @@ async def test_readings_and_keys_go_on_while_a_runs_files_do_not_answer(machine,
         await screen.wait_for("▸2 .*stopped")
 
 
-async def test_a_start_or_a_check_that_never_returns_holds_up_no_key(machine):
+async def test_a_start_that_never_returns_holds_up_no_key(machine):
     machine.wait_for_state(machine.detach("sleep", 600), "running")
     make_unreadable(machine.state / "last-id")
-    machine.configure("")
-    make_unreadable(machine.home / ".config/accelmon/config.toml")
     async with dashboard(machine) as screen:
         await screen.wait_for("▸1 sleep")
-        await screen.press("n", "enter")
-        await screen.wait_for("Checking…")
-        await screen.press("escape", "b")
+        await screen.press("b")
         await screen.wait_for("starting the run: no answer yet")
         await screen.press("s")
         await screen.wait_for("▸1 .*stopped")

@@ -170,7 +170,7 @@ def _equip(machine, chance, python):
         folder.path.mkdir(parents=True)
         folder.write_status(stored)
         for second in range(chance.choice([0, 1, 50])):
-            folder.append_sample(Sample(measured_s=second + 1, fps=chance.uniform(0, 99)))
+            folder.append_samples([Sample(measured_s=second + 1, fps=chance.uniform(0, 99))])
     machine.detach("work")
 
 
