@@ -49,7 +49,7 @@ def read(text: bytes, kind: type[T]) -> T:
 def parse(text: str | bytes) -> Any:
     """Parse JSON, or raise ValueError. A number that is not finite reads as unknown."""
     try:
-        return _DECODER.decode(text if isinstance(text, str) else text.decode())
+        return _DECODER.decode(text if isinstance(text, str) else text.decode("utf-8-sig"))
     except RecursionError:
         raise ValueError("nested too deeply") from None
 

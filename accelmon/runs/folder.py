@@ -1,6 +1,5 @@
 """One run's files. docs/run-folders.md describes the format."""
 
-import codecs
 import contextlib
 import os
 from collections.abc import Iterable
@@ -97,7 +96,6 @@ def read_status(folder: str) -> Run:
                 content += os.read(descriptor, MOST_STATUS_BYTES)
         finally:
             os.close(descriptor)
-        content = content.removeprefix(codecs.BOM_UTF8)
         if (found := codec.read(content, _Header).format) > FORMAT:
             raise ValueError(f"format {found} needs a newer accelmon")
         run = codec.read(content, Run)

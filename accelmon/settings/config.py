@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from accelmon.charset import encoding_of
 from accelmon.model import codec
 from accelmon.model.errors import UserError
 from accelmon.model.job import Preset
@@ -63,7 +64,7 @@ def load(path: Path | None = None) -> Config:
         content = read(path)
     except UserError:
         return Config()
-    return _parse(content, path or places.config_file())
+    return _parse(content, path or places.config_file()) if content else Config()
 
 
 def read(path: Path | None = None) -> bytes:
@@ -85,7 +86,7 @@ def read(path: Path | None = None) -> bytes:
 
 def patterns(config: Config) -> tuple[Pattern, ...]:
     """The first one that matches a line wins, so the user's come first."""
-    return config.pattern + _parse(_BUILT_IN_PATTERNS.read_bytes(), _BUILT_IN_PATTERNS).pattern
+    return config.pattern + _checked(tomllib.loads(_BUILT_IN_PATTERNS.read_text("utf-8"))).pattern
 
 
 def refuse_unknown_runtime(name: str, known: Collection[str]) -> None:
@@ -101,8 +102,7 @@ def _parse(content: bytes, path: Path | None) -> Config:
     try:
         if len(content) > MOST_CONFIG_BYTES:
             raise ValueError("it is larger than 1 MiB")
-        utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-        return _checked(tomllib.loads(content.decode("utf-16" if utf16 else "utf-8-sig")))
+        return _checked(tomllib.loads(content.decode(encoding_of(content))))
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text") from None
     except (ValueError, RecursionError) as error:

@@ -2,6 +2,7 @@
 
 import re
 
+from accelmon.charset import encoding_of
 from accelmon.model.errors import UserError
 from accelmon.model.host import Host
 
@@ -39,8 +40,7 @@ def read(path: str) -> list[Host]:
         raise UserError(f"can't read {path}: {error.strerror}") from None
     if len(content) > MOST_FILE_BYTES:
         raise UserError(f"{path} is larger than 1 MiB, so it is no list of hosts")
-    utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-    lines = content.decode("utf-16" if utf16 else "utf-8-sig", errors="replace")
+    lines = content.decode(encoding_of(content), errors="replace")
     hosts = []
     for number, line in enumerate(re.split("\r\n?|\n", lines), 1):
         if target := line.partition("#")[0].strip():

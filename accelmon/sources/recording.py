@@ -7,6 +7,7 @@ import os
 import zlib
 from dataclasses import dataclass
 
+from accelmon.charset import encoding_of
 from accelmon.model import codec
 from accelmon.model.errors import UserError
 from accelmon.model.snapshot import Snapshot
@@ -92,5 +93,4 @@ class Recording:
 
 def _as_text(file: io.BufferedReader) -> io.TextIOWrapper:
     content = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
-    utf16 = content.peek(2).startswith((b"\xff\xfe", b"\xfe\xff"))  # PowerShell's `>` writes it
-    return io.TextIOWrapper(content, "utf-16" if utf16 else "utf-8-sig", errors="replace")
+    return io.TextIOWrapper(content, encoding_of(content.peek(4)), errors="replace")

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from accelmon import charset
 from accelmon.model.errors import UserError
 
 BLOCK_BYTES = 256 * 1024
@@ -34,10 +35,10 @@ def text_blocks(chunks: Iterable[bytes]) -> Iterator[str]:
         head, blocks = _peek(_even_blocks(_gunzip(blocks)))
     if head and not head.strip(b"\0"):
         head, blocks = _peek(_even_blocks(_after_nuls(blocks)))
-    encoding = _encoding(head)
+    encoding = charset.encoding_of(head)
     _refuse_binary(head, encoding)
     # Bytes that are not UTF-8 are kept, to be read as Latin-1 if they are ever shown.
-    errors = "surrogateescape" if encoding == "utf-8-sig" else "replace"
+    errors = "surrogateescape" if encoding == charset.UTF_8 else "replace"
     rest = ""
     for text in codecs.iterdecode(blocks, encoding, errors):
         # NULs come from a crash, or from UTF-16 appended to a file in UTF-8.
@@ -85,20 +86,9 @@ def _gunzip(blocks: Iterable[bytes]) -> Iterator[bytes]:
 def _after_nuls(blocks: Iterator[bytes]) -> Iterator[bytes]:
     """A log that was truncated under its writer begins with a hole."""
     for _, block in zip(range(_MOST_LEADING_NUL_BYTES // BLOCK_BYTES), blocks, strict=False):
-        if text := block.lstrip(b"\0"):
-            return chain([text], blocks)
+        if block != bytes(len(block)):  # many times quicker than stripping it
+            return chain([block.lstrip(b"\0")], blocks)
     raise UserError("this is not a text log: it holds NUL bytes and no text")
-
-
-def _encoding(head: bytes) -> str:
-    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    even_nuls, odd_nuls = head[::2].count(0), head[1::2].count(0)
-    if abs(even_nuls - odd_nuls) > len(head) / 4:
-        return "utf-16-le" if odd_nuls > even_nuls else "utf-16-be"
-    return "utf-8-sig"
 
 
 def _refuse_binary(head: bytes, encoding: str) -> None:
