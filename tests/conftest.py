@@ -1,4 +1,5 @@
 import ctypes.util
+import gc
 import os
 import shutil
 import signal
@@ -6,7 +7,7 @@ import signal
 import pytest
 from hypothesis import settings
 
-from tests.rigs import models, prometheus
+from tests.rigs import prometheus
 from tests.rigs.drivers import OLD_PYTHONS, POCL_ICD
 from tests.rigs.machine import Machine
 from tests.rigs.sshd import SSHD, Sshd
@@ -36,6 +37,10 @@ def pytest_configure(config):
     config.addinivalue_line("markers", f"needs(*packages): of {', '.join(_PRESENT)}")
 
 
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks everything that the test modules imported
+
+
 def pytest_runtest_setup(item):
     for marker in item.iter_markers("needs"):
         for package in marker.args:
@@ -63,4 +68,6 @@ def sshd(tmp_path):
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
     """Quick to load and quick to run."""
+    from tests.rigs import models  # onnx is slow to import, and no unit test needs it
+
     return models.write_onnx(tmp_path_factory.mktemp("models") / "tiny.onnx")

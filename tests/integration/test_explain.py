@@ -1,18 +1,11 @@
-"""`accelmon explain` on logs as people bring them."""
+"""The `explain` command: its input, its report and its exit codes."""
 
 import json
 import os
 import subprocess
 
+from tests.rigs.logs import FAILURE, LOG
 from tests.rigs.machine import ACCELMON
-
-LOG = """\
-[ INFO ] Loading café.xml on <GPU>
-[ ERROR ] Cannot load library 'libclDNNPlugin.so': libclDNN64.so: cannot open shared object file
-NVRM: Xid (PCI:0000:41:00): 79, pid=4
-RuntimeError: Device with "NPU" name is not registered in the OpenVINO Runtime
-"""
-FAILURE = b"CUDA error: out of memory"
 
 
 def run(*arguments, **options):

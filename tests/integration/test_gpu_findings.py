@@ -1,4 +1,4 @@
-"""The parsers and state machines behind a GPU's numbers and findings."""
+"""Findings from the kernel's log, in a snapshot."""
 
 
 def test_the_kernel_s_log_gives_one_finding_for_each_trouble_and_place(machine):

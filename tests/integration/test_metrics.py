@@ -1,7 +1,6 @@
-"""What the metrics say, and that Prometheus's own tool accepts them and the alert rules."""
+"""Prometheus's own tool accepts the metrics and the alert rules."""
 
 import re
-from dataclasses import replace
 
 import pytest
 from prometheus_client import generate_latest
@@ -9,32 +8,18 @@ from prometheus_client import generate_latest
 from accelmon.metrics import devices, exposition, runs
 from accelmon.metrics.families import Family, Samples
 from accelmon.model.device import Device, UsbLink
-from accelmon.model.finding import Finding
-from accelmon.model.gpu import Engine, MigInstance
-from accelmon.model.job import Job
-from accelmon.model.run import Latency, Run, Stall
 from accelmon.model.snapshot import Probe, Snapshot
 from tests.rigs import CHECKOUT
 from tests.rigs.drivers import MIB
 from tests.rigs.prometheus import Metrics, promtool
+from tests.rigs.run_kinds import every_run
 
 pytestmark = pytest.mark.needs("prometheus")
-MACHINE = Snapshot(host="here", time=1000, probes=(Probe(name="runs", state="ok"),))
-STALL = Stall(start_time=900, duration_s=7, phase="measure", verdict="waiting")
 
 
 def linted(text):
     promtool("check", "metrics", text=text)
     return Metrics(text)
-
-
-def metrics_of(**fields):
-    return linted(exposition.encoded(replace(MACHINE, **fields)).decode())
-
-
-def run(device="GPU", **fields):
-    usual = {"id": "7", "name": "job", "state": "running", "host": "here"}
-    return Run(job=Job(device=device), start_time=0, update_time=0, **usual | fields)
 
 
 @pytest.mark.needs("gcc")
@@ -66,80 +51,16 @@ def test_a_snapshot_is_in_base_units_and_leaves_out_the_unknown(machine):
     assert "900001" not in metrics.text
 
 
-def test_a_load_that_is_only_a_bound_says_so():
-    gpu = Device(id="", kind="gpu", state="ok", util_percent=40)
-    gpu = replace(gpu, engines=(Engine(name="render", util_percent=30),))
-    doubts = ({}, {"util_bound": "lower"}, {"util_bound": "upper"}, {"notes": ("Some hide.",)})
-
-    metrics = metrics_of(devices=[replace(gpu, id=str(n), **d) for n, d in enumerate(doubts)])
-
-    def bounds(load):
-        return [s.labels["bound"] for s in metrics.samples if s.value == load]
-
-    assert bounds(0.4) == ["exact", "lower", "upper", "exact"]
-    assert bounds(0.3) == ["exact", "lower", "lower", "lower"]
-
-
-def test_sticks_fans_and_mig_instances_are_in_base_units():
+def test_every_kind_of_run_a_stick_and_a_name_that_is_not_utf_8_pass_the_linter():
     link = UsbLink(path="5-1", product_id="f63b", speed_mbps=5000)
-    stick = Device(id="4-1", kind="myriad", state="booted", usb=link)
-    slices = (MigInstance(index=2, memory_used_bytes=5, memory_total_bytes=9),)
-    gpu = Device(id="g", kind="gpu", name="\udcff", state="ok", fan_rpm=1200, mig_instances=slices)
+    stick = Device(id="4-1", kind="myriad", name="\udcff", state="booted", usb=link)
+    probes = (Probe(name="runs", state="ok"),)
+    snapshot = Snapshot(host="h", time=1, probes=probes, devices=(stick,), runs=tuple(every_run()))
 
-    metrics = metrics_of(devices=(stick, gpu))
+    metrics = linted(exposition.encoded(snapshot).decode())
 
-    assert metrics.values("device_usb_speed_bytes_per_second") == [625e6]
-    assert metrics.values("device_state", device="4-1", state="booted") == [1]
-    assert metrics.values("device_fan_hertz") == [20]
-    assert metrics.values("device_mig_memory_used_bytes", mig="2") == [5]
-
-
-def test_runs_on_one_target_share_their_series():
-    warning = Finding(id="run-stalled", severity="warning", title="Stalled", subject="run 7")
-    metrics = metrics_of(
-        runs=(
-            run(current_fps=100, latency_ms=Latency(p99=6)),
-            run("GPU.0", current_fps=20, latency_ms=Latency(p99=50)),
-            run(current_fps=3, throughput_unit="tok/s"),
-            run(state="stalled", stalls=(STALL,), findings=(warning,)),
-            run(state="stalled", stalls=(replace(STALL, duration_s=9),), findings=(warning,)),
-            run(state="killed", end_time=950, findings=(warning,), latency_ms=Latency(p99=999)),
-            run(state="lost", worker_alive=True),
-            run(state="lost"),
-            run(state="stalled", host="shares-this-home", stalls=(STALL,), findings=(warning,)),
-        )
-    )
-
-    states = ("running", "stalled", "lost", "queued")
-    assert [metrics.values("runs", target="GPU", state=s) for s in states] == [[3], [2], [1], [0]]
-    assert metrics.values("run_throughput_per_second", unit="frames") == [120]
-    assert metrics.values("run_throughput_per_second", unit="tokens") == [3]
-    assert metrics.values("run_latency_seconds") == [0.05]
-    assert metrics.values("run_stall_duration_seconds") == [9]
-    assert metrics.values("run_last_stall_timestamp_seconds") == [900]
-    assert metrics.values("run_last_end_timestamp_seconds", state="killed") == [950]
-    assert metrics.values("findings") == [2]
-
-
-def test_what_users_and_programs_write_never_becomes_a_label():
-    def labels(n):
-        word = f"word{n}"
-        finding = Finding(id="run-failed", severity="error", title=word, subject=word)
-        free = {"id": str(n), "name": word, "pid": n, "throughput_unit": f"{word}/s"}
-        named = (word, f"cuda:{n}", f"AUTO:{word},CPU", "cuda:1", "MYRIAD.4.1-ma2480", None)
-        found = [run(device, current_fps=1, findings=(finding,), **free) for device in named]
-        return [sample.labels for sample in metrics_of(runs=found).samples]
-
-    first = labels(1234)
-
-    assert first == labels(5678)
-    targets = {each["target"] for each in first if "target" in each}
-    assert targets == {"other", "CPU+other", "CUDA:1", "MYRIAD.4.1-MA2480", "unspecified"}
-
-
-def test_no_runs_read_as_zero_and_unreadable_runs_as_nothing():
-    assert metrics_of().values("runs", state="stalled") == [0]
-    assert metrics_of(probes=(Probe(name="runs", state="failed"),)).values("runs") == []
+    assert metrics.values("device_state", state="booted") == [1]
+    assert sum(metrics.values("runs", state="stalled")) > 0
 
 
 def test_the_alerts_fire_when_they_should_and_only_then():

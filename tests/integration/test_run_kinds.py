@@ -1,7 +1,8 @@
-"""Every kind of run, in every state, is drawn, worded, recorded and sent over SSH."""
+"""Every kind of run, in every state, is drawn: here, in a replay and over SSH."""
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
@@ -10,7 +11,6 @@ from accelmon.jobs import options
 from accelmon.model import codec, sweep
 from accelmon.model.job import ENGINES
 from accelmon.model.run import Run, Sample
-from accelmon.model.snapshot import Snapshot
 from accelmon.text import facts
 from accelmon.ui.draw import prose
 from accelmon.ui.fleet import rows
@@ -19,12 +19,12 @@ from accelmon.ui.screens.history import HistoryPane
 from accelmon.ui.widgets.pane import ProbePane
 from accelmon.ui.widgets.view import LiveView
 from tests.rigs.pilot import dashboard, playing, watching
-from tests.rigs.run_kinds import NOW, every_run, main_jobs
+from tests.rigs.recordings import record
+from tests.rigs.run_kinds import every_run, main_jobs, snapshot_of
 from tests.rigs.sshd import command_for
 
 RUNS = every_run()
 PANE_SIZES = [(1, 1), (20, 3), (78, 7), (78, 20), (158, 44), (400, 120)]
-WINDOW_SIZES = [(20, 6), (160, 48), (80, 24)]
 SAMPLES = [
     (),
     (Sample(measured_s=0, fps=5),),
@@ -33,16 +33,11 @@ SAMPLES = [
 ]
 
 
-def snapshot_of(*runs):
-    return Snapshot(host="h", time=NOW + 5, runs=runs)
+def kind_of(job):
+    return job.benchmark and job.benchmark.engine, bool(job.sweep)
 
 
-def record(path, snapshots):
-    path.write_text("".join(codec.to_json(codec.document(each)) + "\n" for each in snapshots))
-    return path
-
-
-async def test_every_view_draws_each_at_every_size(machine, tmp_path):
+async def test_every_view_draws_each_kind_and_state_at_every_size(machine, tmp_path):
     async with playing(machine, record(tmp_path / "file", [snapshot_of()])) as screen:
         await screen.wait_for("ended")
         state, main = screen.app.state, screen.app.screen
@@ -50,13 +45,21 @@ async def test_every_view_draws_each_at_every_size(machine, tmp_path):
         await screen.wait_for("No runs yet")
         history, runs_pane = screen.app.screen.query_one(HistoryPane), main.query_one(RunsPane)
         views = [history, *(v for v in main.query(LiveView) if not isinstance(v, ProbePane))]
+        seen = set()
         for number, run in enumerate(RUNS):
+            # Each kind gets every size in each state, and with each graph. Runs that differ from
+            # those in a detail get the narrow layout and the wide one.
+            kind = kind_of(run.job)
+            cases = {(kind, run.state), (kind, number % len(SAMPLES))}
+            sizes = [(78, 7), (158, 8)] if cases <= seen else PANE_SIZES
+            seen |= cases
+            state.timeline.events.clear()  # those of earlier runs have been drawn
             state.take(snapshot_of(run))
             state.job, state.output = run.job, ("a line",)
             state.sweep = sweep.result([run]) if run.job.sweep else None
             state.samples = {run.id: SAMPLES[number % len(SAMPLES)]}
             history.show([run])
-            for width, height in PANE_SIZES:
+            for width, height in sizes:
                 for view in views:
                     view.draw(width, height)
             assert prose.labelled(facts.of_run(run), PANE_SIZES[number % len(PANE_SIZES)][0])
@@ -77,7 +80,7 @@ async def test_the_overview_draws_each(machine, sshd):
 
 
 async def test_the_form_opens_on_each_kind_of_job(machine):
-    kinds = {(j.benchmark and j.benchmark.engine, bool(j.sweep)): j for j in main_jobs()}
+    kinds = {kind_of(job): job for job in main_jobs()}
     async with dashboard(machine) as screen:
         for job in kinds.values():
             screen.state.job = job
@@ -91,33 +94,50 @@ def make_real_runs(machine, model):
     """Newest first."""
     counted = next(flag for flag in options.FLAGS if flag.field == "iterations")
     machine.icds.add_pocl()
+    commands = [
+        ["run", "--", sys.executable, "-c", "print('all done')"],
+        ["bench", "-m", model, "-niter", 0],
+        ["sweep", "-m", model, "-niter", 10, "--batches", "1,2"],
+    ]
     for engine in ENGINES:
         bench = ["bench", "--engine", engine]
         if engine in counted.engines:
             bench += ["-m", model]
-            machine.json(*bench, "-niter", 10)
-        machine.json(*bench, "-t", 0.3)
-    machine.json("bench", "-m", model, "-niter", 0)
-    machine.json("sweep", "-m", model, "-niter", 10, "--batches", "1,2")
-    machine.json("run", "--", sys.executable, "-c", "print('all done')")
+            commands.append([*bench, "-niter", 10])
+        commands.append([*bench, "-t", 0.3])
+    with ThreadPoolExecutor(len(commands)) as pool:
+        list(pool.map(lambda command: machine.json(*command), commands))
     machine.wait_for_run(machine.detach("sleep", 600), lambda run: run["state"] == "running")
     return [codec.convert(run, Run) for run in machine.json("runs")["runs"]]
+
+
+def send(screen, *keys):
+    """Unlike Pilot's `press`, this does not wait for the whole process to go idle."""
+    for key in keys:
+        screen.app.simulate_key(key)
+
+
+async def select_each_at_other_sizes(screen, runs):
+    for size in [(20, 6), (160, 48)]:
+        await screen.pilot.resize_terminal(*size)
+        await screen.press("4", "home")
+        for run in runs:
+            await screen.wait_for_true(lambda run=run: run.id in screen.state.samples)
+            send(screen, "down")
 
 
 async def look_at_each(screen, runs):
     await screen.wait_for_true(lambda: len(screen.state.snapshot.runs) == len(runs))
     assert [run.job for run in screen.state.snapshot.runs] == [run.job for run in runs]
-    for size in WINDOW_SIZES:
-        await screen.pilot.resize_terminal(*size)
-        await screen.press("4", "home")
-        for run in runs:
-            await screen.wait_for_true(lambda run=run: run.id in screen.state.samples)
-            if size == (80, 24):
-                await screen.wait_for(rf"▸ ?{run.id} .*{'(?s:.*)sweep 2/2' * bool(run.job.sweep)}")
-                await screen.press("enter")
-                await screen.wait_for(f"(?s)Run {run.id} ━.*State +{run.state}")
-                await screen.press("escape")
-            await screen.press("down")
+    await screen.press("4", "home")
+    for run in runs:
+        await screen.wait_for_true(lambda run=run: run.id in screen.state.samples)
+        await screen.wait_for(rf"▸ ?{run.id} .*{'(?s:.*)sweep 2/2' * bool(run.job.sweep)}")
+        send(screen, "enter")
+        await screen.wait_for(f"(?s)Run {run.id} ━.*State +{run.state}")
+        send(screen, "escape")
+        await screen.wait_for(f"Run {run.id} ━", present=False)
+        send(screen, "down")
     await screen.press("h")
     await screen.wait_for("(?s)History.*10/10")
 
@@ -127,6 +147,8 @@ async def test_real_runs_show_here_in_a_replay_and_over_ssh(machine, sshd, tiny_
     runs = make_real_runs(machine, tiny_model)
     async with dashboard(machine) as screen:
         await look_at_each(screen, runs)
+        await screen.press("escape")
+        await select_each_at_other_sizes(screen, runs)
 
     command = [*machine.command, "stream"]
     recorder = machine.spawn(*command, env=machine.environment, stdout=subprocess.PIPE)

@@ -13,6 +13,7 @@ from typing import Literal, Union, get_args, get_origin, get_type_hints
 from accelmon.jobs import options
 from accelmon.model.job import ENGINES, Benchmark, Job, Program, Sweep
 from accelmon.model.run import Phase, Run, RunState, Stall
+from accelmon.model.snapshot import Snapshot
 from accelmon.model.sweep import job_at
 
 NOW = 1_800_000_000.0
@@ -108,3 +109,7 @@ def every_run():
         replace(run, id=str(n), name=run.job.name, command_line=options.command_line(run.job))
         for n, run in enumerate(runs, 1)
     ]
+
+
+def snapshot_of(*runs):
+    return Snapshot(host="h", time=NOW + 5, runs=runs)

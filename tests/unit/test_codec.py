@@ -42,6 +42,12 @@ def test_new_fields_are_ignored_and_numbers_that_are_not_finite_are_unknown():
     assert codec.convert(codec.parse(text), Device) == Device(id="a", kind="gpu", state="ok")
 
 
+def test_a_bom_from_an_editor_is_passed_over():
+    content = '{"id": "é", "kind": "gpu", "state": "ok"}'.encode("utf-8-sig")
+
+    assert codec.read(content, Device) == Device(id="é", kind="gpu", state="ok")
+
+
 def test_every_field_is_written_even_if_it_was_absent_when_read():
     device = codec.convert({"id": "a", "kind": "gpu", "state": "ok"}, Device)
 

@@ -1,4 +1,4 @@
-"""Sweeps, comparisons, exports and presets."""
+"""Verdicts of comparisons, a sweep's list of devices, and exported tables."""
 
 import csv
 import io

@@ -1,11 +1,10 @@
-"""`accelmon explain` on logs as people bring them."""
+"""Logs as people bring them: wrapped, pasted, packed and in any encoding."""
 
 import gzip
 import html
 import json
 import random
 import textwrap
-import tracemalloc
 from itertools import chain, repeat
 
 import pytest
@@ -15,14 +14,8 @@ from hypothesis import strategies as st
 from accelmon.diagnose.logs import catalogue, explain
 from accelmon.diagnose.logs.decoding import BLOCK_BYTES
 from accelmon.model.errors import UserError
+from tests.rigs.logs import FAILURE, LOG
 
-LOG = """\
-[ INFO ] Loading café.xml on <GPU>
-[ ERROR ] Cannot load library 'libclDNNPlugin.so': libclDNN64.so: cannot open shared object file
-NVRM: Xid (PCI:0000:41:00): 79, pid=4
-RuntimeError: Device with "NPU" name is not registered in the OpenVINO Runtime
-"""
-FAILURE = b"CUDA error: out of memory"
 EXAMPLES = [line for each in catalogue.load().signatures for line in each.match.values()]
 
 
@@ -133,22 +126,6 @@ def test_gzip_may_be_cut_short_joined_or_padded():
 def test_holes_and_progress_bars_hide_nothing():
     log = bytes(300_000) + b"10%\r20%\r" + FAILURE + b"\r30%\n" + bytes(100)
     assert explain([log])[0].evidence == (f"line 1: {FAILURE.decode()}",)
-
-
-@pytest.mark.parametrize("gzipped", [False, True])
-def test_a_huge_line_streams_in_little_memory(gzipped):
-    chunks = chain(repeat(b"step ok " * 8192, 128), [FAILURE])  # 8 MiB
-    if gzipped:
-        chunks = [gzip.compress(b"".join(chunks), 1)]
-    tracemalloc.start()
-    try:
-        (finding,) = explain(chunks)
-        peak_bytes = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert peak_bytes < 5 * 1024**2
-    assert finding.evidence[0].endswith(FAILURE.decode())
-    assert len(finding.evidence[0]) < 320
 
 
 @pytest.mark.parametrize(

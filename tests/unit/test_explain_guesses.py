@@ -6,14 +6,11 @@ import pytest
 
 from accelmon.diagnose.logs import catalogue, explain, guessing
 from accelmon.diagnose.logs.passage import Line
+from tests.rigs.logs import ids
 
 KNOWN = catalogue.load()
 RULES = [(guess, *pair) for guess in KNOWN.guesses for pair in guess.match.items()]
 UNKNOWN_WORDING = "Error: the Hailo device is not connected"
-
-
-def ids(log):
-    return [finding.id for finding in explain([log.encode()])]
 
 
 @pytest.mark.parametrize(("guess", "rule", "example"), RULES, ids=[each[1] for each in RULES])

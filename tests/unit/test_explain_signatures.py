@@ -7,16 +7,13 @@ import pytest
 from accelmon.diagnose.logs import catalogue, explain, phrases
 from accelmon.diagnose.logs.passage import Passage
 from tests.rigs import CHECKOUT
+from tests.rigs.logs import ids
 
 KNOWN = catalogue.load()
 
 
 def findings(log):
     return explain([log.encode()])
-
-
-def ids(log):
-    return [finding.id for finding in findings(log)]
 
 
 def holds(line, phrase):

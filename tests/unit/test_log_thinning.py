@@ -8,12 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from accelmon.model.device import Device, DeviceProcess
-from accelmon.model.run import Readings, Sample
+from accelmon.model.run import Sample
 from accelmon.runs import output, thinning
-from accelmon.runs.folder import MAX_READINGS_BYTES, MAX_SAMPLES_BYTES, RunFolder
-
-WEEK_S = 7 * 86400
 
 
 def write_thinned(path, lines, max_bytes, thinner):
@@ -24,24 +20,6 @@ def write_thinned(path, lines, max_bytes, thinner):
             thinning.thin(path, max_bytes, thinner)
             assert path.stat().st_size < 0.8 * max_bytes
     return [json.loads(line) for line in path.read_bytes().splitlines()]
-
-
-def test_a_week_on_eight_gpus_stays_small_and_covered(tmp_path):
-    processes = tuple(DeviceProcess(pid=pid, name="python3") for pid in range(3))
-    gpus = tuple(Device(id=f"{n}", kind="gpu", state="ok", processes=processes) for n in range(8))
-    folder, largest_bytes = RunFolder(tmp_path), 0
-    path = tmp_path / "readings.jsonl"
-
-    for hour_s in range(0, WEEK_S, 3600):
-        every_30_s = range(hour_s, hour_s + 3600, 30)
-        folder.append_readings(Readings(time=time_s, devices=gpus) for time_s in every_30_s)
-        largest_bytes = max(largest_bytes, path.stat().st_size)
-
-    times_s = [json.loads(line)["time"] for line in path.read_bytes().splitlines()]
-    assert (times_s[0], times_s[-2:]) == (0, [WEEK_S - 60, WEEK_S - 30])
-    assert max(b - a for a, b in pairwise(times_s)) <= 1800
-    with_its_draft_bytes = 1.7 * max(largest_bytes, MAX_READINGS_BYTES)
-    assert with_its_draft_bytes + MAX_SAMPLES_BYTES + 3 * output.PART_BYTES < 50e6
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -1,4 +1,4 @@
-"""Reading workers' messages, programs' output and the settings."""
+"""Reading workers' messages and programs' output."""
 
 import json
 from dataclasses import replace
@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from accelmon.model import codec
-from accelmon.model.errors import UserError
 from accelmon.model.job import DEFAULT_JOB
 from accelmon.model.run import Run
 from accelmon.runs.supervisor.benchmark_reader import BenchmarkReader
@@ -84,16 +83,17 @@ def figures(run):
 
 
 @pytest.mark.parametrize("tool", OUTPUTS)
-@given(st.integers(1, 300), st.booleans())
-def test_each_tool_reads_the_same_however_its_output_is_cut(tool, piece_bytes, crlf):
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"], ids=["lf", "crlf"])
+def test_each_tool_reads_the_same_however_its_output_is_cut(tool, line_end):
     text, expected = OUTPUTS[tool]
-    data = text.replace("\n", "\r\n" if crlf else "\n").encode()
-    status, reader = reading(ProgramReader, PATTERNS)
+    data = text.replace("\n", line_end).encode()
 
-    for start in range(0, len(data), piece_bytes):
-        reader.feed(0, data[start : start + piece_bytes], 1)
+    for piece_bytes in (*range(1, 20), *range(20, len(data), 13), len(data)):
+        status, reader = reading(ProgramReader, PATTERNS)
+        for start in range(0, len(data), piece_bytes):
+            reader.feed(0, data[start : start + piece_bytes], 1)
 
-    assert figures(status.run) == pytest.approx(expected)
+        assert figures(status.run) == pytest.approx(expected), piece_bytes
 
 
 def test_training_is_counted_in_images_and_not_by_its_learning_rate():
@@ -151,39 +151,6 @@ def test_the_live_rate_covers_the_last_window_and_the_mean_covers_the_run():
     assert [report(100, 1), report(110, 2), report(111, 2.001)] == [[200], [20], []]
     assert status.run.current_fps == 20
     assert status.run.throughput_fps == pytest.approx(222 / 2.001)
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_settings_read_the_same_however_they_were_saved(tmp_path, encoding):
-    path = tmp_path / "config.toml"
-    path.write_bytes("bell = true\r\n[history]\r\nkeep_days = 7\r\n".encode(encoding))
-
-    assert config.load(path) == config.Config(bell=True, history=config.History(keep_days=7))
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("bel = true", "`bel` is not a setting; did you mean `bell`?"),
-        ("[history]\nkeep_run = 5", "did you mean `keep_runs`?"),
-        ("[history]\nkeep_runs = 0", "at `history.keep_runs`"),
-        ("bell = ", "Invalid value"),
-        ("[[pattern]]\nmatch = '('", "is not a regular expression"),
-        ("[[pattern]]\nmatch = '(?P<rat>.)'", "did you mean `rate`?"),
-        ("[[pattern]]\nmatch = 'x'\nkind = 'phase'", "needs a `phase`"),
-        ("#" * 2**21, "larger than 1 MiB"),
-    ],
-    ids=lambda value: value[:30],
-)
-def test_a_wrong_setting_names_its_file_and_what_is_wrong(tmp_path, text, message):
-    path = tmp_path / "config.toml"
-    path.write_text(text)
-
-    with pytest.raises(UserError) as refusal:
-        config.load(path)
-
-    assert str(refusal.value).startswith(str(path))
-    assert message in str(refusal.value)
 
 
 def test_bars_add_up_and_the_time_between_them_is_no_part_of_the_mean():

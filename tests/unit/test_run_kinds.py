@@ -1,4 +1,4 @@
-"""Every kind of run, in every state, is drawn, worded, recorded and sent over SSH."""
+"""Every kind of run, in every state, is worded, recorded and packed for SSH."""
 
 from typing import get_args
 
@@ -10,23 +10,14 @@ from accelmon.jobs import options
 from accelmon.model import codec, sweep
 from accelmon.model.job import ENGINES, Benchmark, Job, Sweep
 from accelmon.model.run import Phase, Run, RunState
-from accelmon.model.snapshot import Snapshot
 from accelmon.sources import wire
 from accelmon.sources.recording import Recording
 from accelmon.sources.vetting import vetted
 from accelmon.text import exports
-from tests.rigs.run_kinds import NOW, every_run
+from tests.rigs.recordings import record
+from tests.rigs.run_kinds import every_run, snapshot_of
 
 RUNS = every_run()
-
-
-def snapshot_of(*runs):
-    return Snapshot(host="h", time=NOW + 5, runs=runs)
-
-
-def record(path, snapshots):
-    path.write_text("".join(codec.to_json(codec.document(each)) + "\n" for each in snapshots))
-    return path
 
 
 def test_the_examples_leave_out_no_state_phase_engine_or_flag():
