@@ -234,6 +234,14 @@ def test_runs_are_pruned_only_by_a_rule_and_ids_are_never_reused(machine, stored
     until(lambda: ids(machine) == ["6", "4"])
 
 
+async def test_a_rerun_of_a_run_that_stored_no_environment_says_so(machine, stored):
+    async with dashboard(machine) as screen:
+        await screen.wait_for("▸2")
+        await screen.press("r")
+
+        await screen.wait_for("run 2 stored no")
+
+
 async def test_history_filters_shows_output_and_reruns(machine, stored):
     machine.run("run", "--", "echo", "needle in the output")
     for run_id in range(4, 304):

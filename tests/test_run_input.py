@@ -121,3 +121,25 @@ def test_ctrl_z_gives_the_terminal_back_until_fg(machine):
 
     shell.wait_for("got ADA")
     machine.wait_for_state(1, "finished")
+
+
+def test_two_quick_ctrl_ds_end_an_unfinished_line_and_then_the_input(machine):
+    terminal = machine.terminal("run", "--", "wc", "-c")
+
+    terminal.press("a\rb\x04\x04")
+
+    assert terminal.wait_for_exit() == 0
+    terminal.wait_for(r"\nb3 ")
+
+
+def test_ctrl_c_ends_a_shells_loop(machine):
+    shell = machine.shell_terminal()
+    shell.press("for n in 1 2; do $A run -- sleep 600; done\r")
+    machine.wait_for_state(1, "running")
+
+    shell.press("ctrl+c")
+
+    shell.wait_for("run 1 stopped")
+    shell.press("echo code $?\r")
+    shell.wait_for("code 130")
+    assert not machine.status(2)

@@ -159,3 +159,12 @@ def test_a_flood_of_progress_is_counted_and_hides_no_result(machine):
 
     assert (run["inferences"], run["execution_devices"]) == (200_000, ["NPU"])
     assert run["throughput_fps"] == pytest.approx(30.5)
+
+
+def test_sigusr1_reaches_the_program(machine):
+    run = start(machine, "--", "sh", "-c", "trap 'exit 9' USR1; echo; while sleep 0.1; do :; done")
+    run.stdout.readline()
+
+    run.send_signal(signal.SIGUSR1)
+
+    assert run.wait(PATIENCE_S) == 9

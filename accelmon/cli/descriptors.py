@@ -16,8 +16,8 @@ def open_closed_streams() -> None:
             setattr(sys, name, os.fdopen(descriptor, mode, closefd=False))
 
 
-def discard_unwritten() -> None:
-    """Python would try again as it exits, and replace the exit code with 120."""
+def flush_or_discard() -> None:
+    """Python would try a failed write again as it exits, and replace the exit code with 120."""
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()

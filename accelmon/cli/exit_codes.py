@@ -1,5 +1,11 @@
 """The exit codes that scripts rely on."""
 
+import contextlib
+import os
+import signal
+
+_SHELLS = ("bash", "dash", "sh", "zsh", "ksh", "ksh93", "mksh", "fish", "busybox")
+
 DONE = 0
 FAILED = 1
 BAD_INPUT = 2
@@ -9,3 +15,19 @@ INTERRUPTED = 130
 
 def of_signal(number: int) -> int:
     return 128 + number
+
+
+def of_stop(own_signal: int | None) -> int:
+    """For a run that was stopped, by a signal to this command or by someone else."""
+    if own_signal == signal.SIGINT:
+        raise KeyboardInterrupt
+    return of_signal(own_signal or signal.SIGINT)
+
+
+def after_interrupt() -> int:
+    """A shell goes on with its loop unless its child dies of SIGINT, which it also reads as 130."""
+    with contextlib.suppress(OSError):
+        if os.path.basename(os.readlink(f"/proc/{os.getppid()}/exe")) in _SHELLS:
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGINT)
+    return INTERRUPTED

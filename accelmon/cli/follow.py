@@ -50,6 +50,8 @@ class _Following:
     def until_the_end(self) -> int:
         for number in (signal.SIGINT, signal.SIGTERM):  # before the start, so that none is missed
             signal.signal(number, self._interrupt)
+        for number in control.FORWARDED_SIGNALS if self._job.program else ():
+            signal.signal(number, lambda number, _: self._request(bytes([number])))
         if self._job.program and not all(relay.outlet.ends_in_terminal for relay in self._relays):
             signal.signal(signal.SIGHUP, lambda *_: None)  # a file or a pipe still wants the rest
         run, status_pipe = self._start()
@@ -88,8 +90,11 @@ class _Following:
 
     def _interrupt(self, number: int, _: object) -> None:
         self._interruption = number
+        self._request(control.INTERRUPT if number == signal.SIGINT else control.STOP)
+
+    def _request(self, message: bytes) -> None:
         with contextlib.suppress(OSError):  # it has ended
-            self._supervisor.send(control.INTERRUPT if number == signal.SIGINT else control.STOP)
+            self._supervisor.send(message)
 
     def _follow(self, run: Run, status_pipe: int) -> Run:
         """Returns the last status that the supervisor sent."""
@@ -160,7 +165,7 @@ class _Following:
 
     def _exit_code(self, run: Run) -> int:
         if run.state == "stopped":
-            return exit_codes.of_signal(self._interruption or signal.SIGINT)
+            return exit_codes.of_stop(self._interruption)
         if run.state == "killed":
             return exit_codes.KILLED_AS_HUNG
         if run.state == "finished":

@@ -41,7 +41,7 @@ def start(job: Job, arguments: Namespace) -> int:
     if not output.export(arguments.format, sweep, lambda: exports.of_sweep(sweep)):
         print_sweep(sweep)
     if sweep.state == "stopped":
-        return exit_codes.of_signal(next(iter(interruptions), signal.SIGINT))
+        return exit_codes.of_stop(next(iter(interruptions), None))
     failed = any(cell.state in ("fails", "flaky") for cell in sweep.cells)
     return exit_codes.FAILED if failed else exit_codes.DONE
 

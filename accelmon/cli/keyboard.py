@@ -8,7 +8,6 @@ import contextlib
 import fcntl
 import os
 import pty
-import select
 import signal
 import socket
 import struct
@@ -135,11 +134,10 @@ class Keyboard:
 
 def _read_line() -> bytes:
     """Byte by byte: lines that were pasted at the shell's prompt would come as one."""
+    (waiting_bytes,) = struct.unpack("i", fcntl.ioctl(STDIN, termios.FIONREAD, bytes(4)))
     line = os.read(STDIN, 1)
-    while line and not line.endswith(b"\n") and select.select([STDIN], [], [], 0)[0]:
-        if not (more := os.read(STDIN, 1)):
-            break
-        line += more
+    while line and not line.endswith(b"\n") and len(line) < waiting_bytes:
+        line += os.read(STDIN, 1) or b"\n"
     return line
 
 

@@ -118,7 +118,7 @@ def main() -> int:
     try:
         return _execute()
     finally:
-        descriptors.discard_unwritten()
+        descriptors.flush_or_discard()
 
 
 def _execute() -> int:
@@ -140,7 +140,8 @@ def _execute() -> int:
     except UserError as error:
         return _fail(str(error), exit_codes.BAD_INPUT, arguments)
     except KeyboardInterrupt:
-        return exit_codes.INTERRUPTED
+        descriptors.flush_or_discard()
+        return exit_codes.after_interrupt()
     except OSError as error:
         if isinstance(error, BrokenPipeError):  # as in `accelmon runs | head`
             return exit_codes.of_signal(signal.SIGPIPE)

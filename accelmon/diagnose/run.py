@@ -157,6 +157,15 @@ def storage_trouble(run: Run, reason: str) -> Finding:
     )
 
 
+def folder_deleted(run: Run) -> Finding:
+    return Finding(
+        id="run-storage",
+        severity="warning",
+        title="The run's folder was deleted, so its earlier output and graph are gone",
+        subject=f"run {run.id}",
+    )
+
+
 def slow_pattern(run: Run, expression: str) -> Finding:
     return Finding(
         id="run-pattern-slow",

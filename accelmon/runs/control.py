@@ -24,6 +24,7 @@ STOP = b"s"
 INTERRUPT = b"i"  # a stop that begins with SIGINT, as Ctrl-C would
 FORCE = b"f"  # a stop that does not wait for a boot
 ASK_IF_READING = b"?"  # the follower has typed input for the program
+FORWARDED_SIGNALS = (signal.SIGUSR1, signal.SIGUSR2)  # each as the byte of its number
 READING, NOT_READING = b"y", b"n"
 
 

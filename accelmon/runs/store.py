@@ -127,6 +127,9 @@ class RunStore:
             raise
         return run, pipe
 
+    def is_whole(self, run_id: str) -> bool:
+        return os.path.lexists(self._live / run_id) and os.path.lexists(self._runs / run_id)
+
     def restore(self, run: Run, pipe: int) -> bool:
         """Put back what was deleted under a live run. True if its folder has been made anew."""
         if not os.path.lexists(self._live / run.id):

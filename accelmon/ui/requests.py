@@ -46,7 +46,16 @@ class Requests:
         self._start(lambda: job)
 
     def rerun(self, which: WhichRun) -> None:
-        self._start(lambda: replace(_required(which()).job, sweep=None))
+        def job() -> Job:
+            if (run := _required(which())).job.environment is None:
+                words = (
+                    f"run {run.id} stored no environment; its rerun has this dashboard's devices"
+                )
+                self._state.timeline.add(Event(self._state.snapshot.time, "warning", words))
+                self._show_notice(prose.marked("warning", words))
+            return replace(run.job, sweep=None)
+
+        self._start(job)
 
     def stop(self, which: WhichRun) -> None:
         earlier = self._start_under_way()

@@ -20,6 +20,7 @@ _MAX_WAITING_SAMPLES = 10_000
 _MAX_WAITING_READINGS = 100
 _RESERVE_BYTES = 128 * 2**10
 _RETRY_LOGS_S = 60
+_DELETION_S = 1  # `rm -r` would fail if the folder came back while it works
 
 
 class FolderWriter:
@@ -34,7 +35,7 @@ class FolderWriter:
         self.readings: deque[Readings] = deque(maxlen=_MAX_WAITING_READINGS)
         self.run = run
         self.trouble: str | None = None
-        self.owns_folder = True
+        self.owns_folder, self.was_deleted = True, False
         self._written = run
         self._logs_resume_s: float | None = 0.0  # None while the reserve is held
         self._waiters: deque[threading.Event] = deque()
@@ -87,10 +88,12 @@ class FolderWriter:
                 self._folder.write_status(run, durable=not run.active)
 
     def _find_folder(self, run: Run) -> bool:
+        if not self._store.is_whole(run.id):
+            time.sleep(_DELETION_S)
         if self._store.restore(run, self._control_pipe):
             os.dup2(anew := os.open(self._folder.path, os.O_RDONLY), self.descriptor, False)
             os.close(anew)
-            self.trouble = f"{self._folder.path} was deleted during the run, and made anew"
+            self.was_deleted = True
             self._logs_resume_s = 0.0
         if os.path.samestat(os.fstat(self.descriptor), os.stat(self._folder.path)):
             return True

@@ -20,6 +20,7 @@ class FollowerLink:
         self._told: object = None
         self.echoes = [Echo(o.pipe, to_terminal=o.ends_in_terminal) for o in follower.outlets]
         self.echoes = self.echoes or [Echo(None), Echo(None)]
+        self.signals: list[int] = []  # for the program, and not yet sent
         self.is_reading: Callable[[], bool] = lambda: False
         if self._socket is not None:
             os.set_blocking(self._socket, False)
@@ -55,7 +56,8 @@ class FollowerLink:
             answer = control.READING if self.is_reading() else control.NOT_READING
             with contextlib.suppress(OSError):
                 os.write(self._socket, answer)
-        if stops := requests.replace(control.ASK_IF_READING, b""):
+        self.signals += (number for number in requests if number in control.FORWARDED_SIGNALS)
+        if stops := bytes(set(requests) & set(control.STOP + control.INTERRUPT)):
             self._on_stop(stops)
 
     def _send(self, run: Run) -> None:

@@ -37,7 +37,6 @@ from accelmon.runs.supervisor.worker import Worker
 from accelmon.settings import config
 from accelmon.text import units
 
-_LEFTOVER_QUIET_S = 0.5
 _LEFTOVER_TIMEOUT_S = 3
 _STOP_GRACE_S = 3
 _MYRIAD_STOP_GRACE_S = 12  # the plugin gives a stick 10 s to close
@@ -172,11 +171,9 @@ class Supervisor:
         """A script's `> >(tee log)` writes its last lines after the script has ended."""
         start_s = time.monotonic()
         while tree.members and streams.is_open and not self._stopper:
-            now_s = time.monotonic()
             if streams.is_paused:
-                start_s = now_s
-            quiet_s = now_s - max(start_s, streams.output_s)
-            if quiet_s > _LEFTOVER_QUIET_S or now_s - start_s > _LEFTOVER_TIMEOUT_S:
+                start_s = time.monotonic()
+            elif not self._handover.outlets or time.monotonic() - start_s > _LEFTOVER_TIMEOUT_S:
                 return
             await self._ticker.wait(TICK_S)
             streams.lagged()
@@ -211,6 +208,8 @@ class Supervisor:
             return self._advance_stop(self._stopper, tree, watch)
         if ended:  # what it left behind may stay, but not unwatched in the middle of a boot
             return bool(tree.members) and watch.danger() == "booting"
+        while self._follower.signals and watch.danger() == "none":
+            worker.send_signal(self._follower.signals.pop(0))
         stalled_s = watch.judge(streams)
         kill_after_s = self._job.kill_after_s
         if stalled_s is not None and kill_after_s is not None and stalled_s >= kill_after_s:

@@ -73,7 +73,9 @@ class Recorder:
         self._saved_s = time.monotonic()
 
     def _note_trouble(self) -> None:
-        if reason := self._writer.trouble:
+        if self._writer.was_deleted:
+            self._status.add_finding(diagnose_run.folder_deleted(self._status.run))
+        elif reason := self._writer.trouble:
             self._status.add_finding(diagnose_run.storage_trouble(self._status.run, reason))
 
 

@@ -75,6 +75,9 @@ class Worker:
         """The exit code, or minus the signal that ended it; None while it lives."""
         return self._process.poll()
 
+    def send_signal(self, number: int) -> None:
+        self._process.send_signal(number)
+
     def dismiss_standby(self) -> None:
         self._standby.kill()
         self._standby.wait()
