@@ -1,6 +1,7 @@
 """Parse the command line and run one command. Each imports what it needs only when it runs."""
 
 import argparse
+import contextlib
 import io
 import signal
 import sys
@@ -99,6 +100,9 @@ def _warn_about_home() -> None:
         config.read()
     except UserError as error:
         output.note(f"accelmon: {error}; using the default settings. {config.UNREADABLE_FIX}")
+    with contextlib.suppress(UserError):  # a command that needs the settings refuses them itself
+        for warning in config.load().warnings:
+            output.note(f"accelmon: config.toml: {warning}")
     if places.state_is_temporary():
         where = f"there is no home folder, so runs are kept in {places.state_folder()}"
         output.note(f"accelmon: {where}. {places.NO_HOME_FIX}")

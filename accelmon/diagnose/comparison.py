@@ -11,9 +11,10 @@ import statistics
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from accelmon.jobs.options import FLAGS
+from accelmon.jobs.options import owned_by
 from accelmon.model.comparison import Comparison, Difference, Side, Verdict
 from accelmon.model.errors import UserError
+from accelmon.model.job import Benchmark
 from accelmon.model.run import Run, Sample
 
 Measured = tuple[Run, Sequence[Sample]]
@@ -102,7 +103,7 @@ def _set_up(run: Run) -> dict[str, str | None]:
     facts: dict[str, object] = {"host": run.host, "device": run.device}
     if program:
         facts |= {"command": shlex.join(program.arguments), "folder": program.cwd}
-    facts |= {flag.name: getattr(benchmark, flag.field) for flag in FLAGS if benchmark}
+    facts |= {o.flag: getattr(benchmark, o.field) for o in owned_by(Benchmark) if benchmark}
     facts |= {
         "ran on": run.execution_devices,
         "device name": run.device_name,

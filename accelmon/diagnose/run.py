@@ -1,27 +1,26 @@
 """Findings about one run."""
 
 import errno
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from accelmon.diagnose import stall
+from accelmon.jobs import engines, targets
 from accelmon.model.finding import Finding
 from accelmon.model.run import Run
 from accelmon.text import advice
 from accelmon.text.safe import shorten
-from accelmon.text.summaries import ENGINE_NAMES
 
 _MOST_MESSAGE_CHARACTERS = 600
 
 
 def reported_failure(run: Run, cause: str | None, message: str, fix: str | None) -> list[Finding]:
     """A failure that the worker caught and described."""
-    engine = ENGINE_NAMES[run.job.benchmark.engine if run.job.benchmark else "openvino"]
+    engine = engines.of(run.job).title
     title, usual_fix = {
         "model-unreadable": (
             f"{run.name} can't be read as a model",
-            "Give an ONNX file, or an IR .xml with its whole .bin beside it.",
+            f"Give {engines.of(run.job).model_files}.",
         ),
         "device-not-available": (
             f"{engine} can't use {run.device or 'any device'} here",
@@ -45,7 +44,11 @@ def reported_failure(run: Run, cause: str | None, message: str, fix: str | None)
         fix=fix or usual_fix,
         subject=f"run {run.id}",
     )
-    if cause != "device-not-available" or not run.job.myriads or "is not registered" not in message:
+    if (
+        cause != "device-not-available"
+        or not targets.of(run.job).stick_ports
+        or "is not registered" not in message
+    ):
         return [finding]
     finding = replace(finding, fix=advice.GET_MYRIAD_RUNTIME)
     version = f"OpenVINO {run.versions.get('openvino', '').partition('-')[0]}".strip()
@@ -75,8 +78,8 @@ def _unexplained_failure(run: Run, last_output: Sequence[str]) -> Finding:
     fix = None
     if run.signal == "SIGKILL":
         fix = "Nobody asked accelmon to stop it. Look for the OOM killer in `dmesg`."
-    elif run.signal and run.job.benchmark and run.phase == "compile" and run.device != "CPU":
-        fix = "OpenVINO loads every OpenCL driver here. `accelmon snapshot` names a broken one."
+    elif run.signal and run.phase == "compile" and run.device != "CPU":
+        fix = engines.of(run.job).compile_crash_fix
     return Finding(
         id="run-failed",
         severity="error",
@@ -199,14 +202,12 @@ def torn_log(run_id: str, path: str) -> Finding:
 
 def fallback(run: Run) -> Finding | None:
     """`AUTO:GPU,CPU` runs on the CPU without a word when the GPU is not to be had."""
-    of_providers = run.job.benchmark is not None and run.job.benchmark.engine == "onnxruntime"
-    virtual = "" if of_providers else "(?:AUTO|MULTI|HETERO):"
-    first_choice, used = re.match(f"{virtual}([A-Z]+)", run.device or ""), run.execution_devices
-    if not first_choice or not used:
+    target, own_fix = targets.of(run.job), engines.of(run.job).fallback_fix
+    wanted, used = target.first_choice, run.execution_devices
+    if not wanted or not used or not (target.is_list or own_fix):
         return None
-    wanted = first_choice[1].removesuffix("EXECUTIONPROVIDER")
     if any(name.upper().startswith(wanted) for name in used):
-        if not of_providers or len(used) == 1:
+        if not own_fix or len(used) == 1:
             return None
         return Finding(
             id="device-fallback",
@@ -221,9 +222,8 @@ def fallback(run: Run) -> Finding | None:
         severity="warning",
         title=f"It ran on {'+'.join(used)}, not on {wanted}",
         evidence=(f"Asked for {run.device}; it executes on {', '.join(used)}.",),
-        fix=f"`accelmon show {run.id}` has what the provider said, and `accelmon doctor` checks "
-        "its driver."
-        if of_providers
+        fix=own_fix.format(id=run.id)
+        if own_fix
         else f"Run with -d {wanted} to see why that device was passed over.",
         subject=f"run {run.id}",
     )

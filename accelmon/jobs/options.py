@@ -1,130 +1,150 @@
-"""`bench`'s flags. They keep `benchmark_app`'s names and meanings."""
+"""Every option of a job. Those with one dash keep `benchmark_app`'s names and meanings."""
 
+import typing
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
 
-from accelmon.model.job import Benchmark, Engine, Job
-
-_MODELS: tuple[Engine, ...] = ("openvino", "onnxruntime")
-_ALL: tuple[Engine, ...] = (*_MODELS, "opencl")
-
-
-@dataclass(frozen=True, slots=True)
-class Flag:
-    field: str  # of a Benchmark
-    names: str
-    help: str
-    engines: tuple[Engine, ...] = ("openvino",)
-    limits: tuple[float, float] | None = None
-
-    @property
-    def name(self) -> str:
-        return self.names.split()[0]
-
-
-FLAGS = (
-    Flag("engine", "--engine", "what runs it (default openvino)", _ALL),
-    Flag(
-        "model",
-        "-m --path_to_model",
-        "an IR .xml or an .onnx file (default: a built-in SqueezeNet)",
-        _MODELS,
-    ),
-    Flag(
-        "hint",
-        "-hint --perf_hint",
-        "what to tune for (default throughput; latency with -api sync)",
-        _MODELS,
-    ),
-    Flag(
-        "duration_s",
-        "-t --time",
-        "seconds to measure (default 30; none with -niter)",
-        _ALL,
-        (0.1, 30 * 86400),
-    ),
-    Flag(
-        "iterations",
-        "-niter --number_iterations",
-        "inferences to measure; 0 only compiles",
-        _MODELS,
-        (0, 10**12),
-    ),
-    Flag(
-        "max_rate_fps",
-        "-max_irate --maximum_inference_rate",
-        "frames a second, at most",
-        _MODELS,
-        (0, 10**9),
-    ),
-    Flag("skip_warmup", "-no_warmup", "measure the first inference too", _MODELS),
-    Flag("batch", "-b --batch_size", "the batch size", _MODELS, (1, 65536)),
-    Flag("shape", "-shape", "input shapes: [1,3,224,224] or a[1,128],b[1,?]", _MODELS),
-    Flag(
-        "data_shape",
-        "-data_shape",
-        "shapes to feed a dynamic model in turn: a[1,64][1,128]",
-        _MODELS,
-    ),
-    Flag("layout", "-layout", "input layouts: [NCHW] or a[NHWC],b[NC]", _MODELS),
-    Flag(
-        "inputs",
-        "-i --paths_to_input",
-        "images, .npy or .bin files, or folders; NAME:PATH for one input",
-        _MODELS,
-    ),
-    Flag("input_type", "-ip --input_precision", "the type of every input"),
-    Flag("output_type", "-op --output_precision", "the type of every output"),
-    Flag("api", "-api --api_type", "one request at a time, or several", _MODELS),
-    Flag("requests", "-nireq --number_infer_requests", "requests in flight", _MODELS, (1, 4096)),
-    Flag("streams", "-nstreams --number_streams", "streams: 2 or CPU:2,GPU:4"),
-    Flag("threads", "-nthreads --number_threads", "CPU threads", _MODELS, (0, 4096)),
-    Flag("pin", "-pin --infer_threads_pinning", "pin threads to cores"),
-    Flag("infer_precision", "-infer_precision", "compute in this: f32 or CPU:bf16,GPU:f16"),
-    Flag("cache_folder", "-cdir --cache_dir", "keep compiled models here"),
-    Flag("config_file", "-load_config", "a JSON file of properties for each device"),
-    Flag(
-        "latency_percentile",
-        "-latency_percentile --latency_percentile",
-        "report this one too",
-        _MODELS,
-        (1, 100),
-    ),
-    Flag("counters", "-pc --perf_counts", "print each layer's time"),
-    Flag("report_type", "-report_type --report_type", "write benchmark_app's report files"),
-    Flag("report_folder", "-report_folder --report_folder", "where to write them (default: here)"),
-    Flag("json_report", "-json_stats --json_stats", "write them as JSON, not CSV"),
-    Flag("runtime_name", "--runtime", "run under this [runtime.NAME] of the settings", _MODELS),
+from accelmon.jobs import engines
+from accelmon.model.job import (
+    MAX_DURATION_S,
+    MIN_DURATION_S,
+    Benchmark,
+    Job,
+    Program,
+    Runtime,
+    Sweep,
 )
 
+_SIZE = r"[1-9]\d{0,8}"
+_OPEN_SIZE = rf"(?:\?|-1|\d{{0,9}}\.\.\d{{0,9}}|{_SIZE})"
+_SHAPE = rf"(?:[^\[\]]*\[ *{_OPEN_SIZE}(?: *, *{_OPEN_SIZE})* *\] *(?:,|$))+"
+_SHAPES = rf"(?:[^\[\]]*(?:\[ *{_SIZE}(?: *, *{_SIZE})* *\])+ *(?:,|$))+"
+_LAYOUT = r"(?:[^\[\]]*\[[A-Za-z?., ]+\] *(?:,|$))+"
+_FOR_DEVICES = r"(?:[\w.()]+:)?{0}(?:,[\w.()]+:{0})*"
+_STREAMS = _FOR_DEVICES.format(r"(?:-?\d{1,4}|AUTO|NUMA)")
+_PRECISION = _FOR_DEVICES.format(r"[A-Za-z]+\d*")
 
-def given(benchmark: Benchmark) -> list[Flag]:
+
+@dataclass(frozen=True)
+class Option:
+    field: str  # of its owner, and its key in a preset
+    flags: str
+    help: str
+    limits: tuple[float, float] | None = None
+    form: tuple[str, str] | None = None  # a regular expression, and what it stands for
+    owner: Any = Benchmark
+
+    @property
+    def flag(self) -> str:
+        return self.flags.split()[0]
+
+    @cached_property
+    def kind(self) -> Any:
+        """bool, int, float, str, tuple, or a Literal."""
+        hint = typing.get_type_hints(self.owner)[self.field]
+        hint = typing.get_args(hint)[0] if type(None) in typing.get_args(hint) else hint
+        return tuple if typing.get_origin(hint) is tuple else hint
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        if self.field == "engine":
+            return tuple(engines.ENGINES)
+        return typing.get_args(self.kind) if typing.get_origin(self.kind) is Literal else ()
+
+
+# fmt: off
+_TABLE = (
+    Option("engine", "--engine", "what runs it (default openvino)"),
+    Option("model", "-m --path_to_model",
+           "an IR .xml or an .onnx file (default: a built-in SqueezeNet)"),
+    Option("device", "-d --target_device",
+           "an OpenVINO device such as GPU or AUTO:GPU,CPU, an OpenCL device, or an ONNX Runtime "
+           "provider (default: CPU; for OpenCL, the first GPU)",
+           form=(r"[\w.,:()-]{1,200}", "a device name, such as CPU or AUTO:GPU,CPU"), owner=Job),
+    Option("hint", "-hint --perf_hint",
+           "what to tune for (default throughput; latency with -api sync)"),
+    Option("duration_s", "-t --time", "seconds to measure (default 30; none with -niter)",
+           (MIN_DURATION_S, MAX_DURATION_S)),
+    Option("iterations", "-niter --number_iterations", "inferences to measure; 0 only compiles",
+           (0, 10**12)),
+    Option("max_rate_fps", "-max_irate --maximum_inference_rate", "frames a second, at most",
+           (0, 10**9)),
+    Option("skip_warmup", "-no_warmup", "measure the first inference too"),
+    Option("batch", "-b --batch_size", "the batch size", (1, 65536)),
+    Option("shape", "-shape", "input shapes: [1,3,224,224] or a[1,128],b[1,?]",
+           form=(_SHAPE, "a shape like [1,3,224,224] or a[1,8],b[1,8]")),
+    Option("data_shape", "-data_shape", "shapes to feed a dynamic model in turn: a[1,64][1,128]",
+           form=(_SHAPES, "a list of shapes like [1,64][1,128] or a[1,8],b[1,8]")),
+    Option("layout", "-layout", "input layouts: [NCHW] or a[NHWC],b[NC]",
+           form=(_LAYOUT, "a layout like [NCHW] or a[NHWC],b[NC]")),
+    Option("inputs", "-i --paths_to_input",
+           "images, .npy or .bin files, or folders; NAME:PATH for one input"),
+    Option("input_type", "-ip --input_precision", "the type of every input"),
+    Option("output_type", "-op --output_precision", "the type of every output"),
+    Option("api", "-api --api_type", "one request at a time, or several"),
+    Option("requests", "-nireq --number_infer_requests", "requests in flight", (1, 4096)),
+    Option("streams", "-nstreams --number_streams", "streams: 2 or CPU:2,GPU:4",
+           form=(_STREAMS, "a number of streams like 2 or CPU:2,GPU:4")),
+    Option("threads", "-nthreads --number_threads", "CPU threads", (0, 4096)),
+    Option("pin", "-pin --infer_threads_pinning", "pin threads to cores"),
+    Option("infer_precision", "-infer_precision", "compute in this: f32 or CPU:bf16,GPU:f16",
+           form=(_PRECISION, "a precision like f32 or CPU:bf16,GPU:f16")),
+    Option("cache_folder", "-cdir --cache_dir", "keep compiled models here"),
+    Option("config_file", "-load_config", "a JSON file of properties for each device"),
+    Option("latency_percentile", "-latency_percentile --latency_percentile", "report this one too",
+           (1, 100)),
+    Option("counters", "-pc --perf_counts", "print each layer's time"),
+    Option("report_type", "-report_type --report_type", "write benchmark_app's report files"),
+    Option("report_folder", "-report_folder --report_folder",
+           "where to write them (default: here)"),
+    Option("json_report", "-json_stats --json_stats", "write them as JSON, not CSV"),
+    Option("runtime_name", "--runtime", "run under this [runtime.NAME] of the settings"),
+    Option("python", "--python", "run under the OpenVINO of this interpreter", owner=Runtime),
+    Option("setupvars", "--setupvars", "source this script of an OpenVINO archive first",
+           owner=Runtime),
+    Option("stall_after_s", "--stall-after",
+           "no output and no work for this long is a stall (default 30)",
+           (0.5, MAX_DURATION_S), owner=Program),
+    Option("kill_after_s", "--kill-after",
+           "end the run once it has been stalled this long (default: only warn)",
+           (0, MAX_DURATION_S), owner=Job),
+    Option("longest_pause_s", "--longest-pause",
+           "pauses between results up to this long are normal, and no stall",
+           (1, MAX_DURATION_S), owner=Job),
+    Option("share", "--share", "do not queue behind your other runs on the device", owner=Job),
+    Option("repeat", "--repeat", "go through the grid N times, and count the outcomes",
+           (1, 10**4), owner=Sweep),
+)
+# fmt: on
+OPTIONS = {option.field: option for option in _TABLE}
+
+
+def owned_by(*owners: type) -> list[Option]:
+    return [option for option in _TABLE if option.owner in owners]
+
+
+def given(benchmark: Benchmark) -> list[Option]:
     """Those whose value is not the default."""
     default = Benchmark()
-    return [f for f in FLAGS if getattr(benchmark, f.field) != getattr(default, f.field)]
+    return [
+        o for o in owned_by(Benchmark) if getattr(benchmark, o.field) != getattr(default, o.field)
+    ]
 
 
 def command_line(job: Job) -> tuple[str, ...]:
     """One that would run it again."""
     if (benchmark := job.benchmark) is None:
         return job.program.arguments if job.program else ()
-    always = [
-        f for f in FLAGS if f.field in ("hint", "duration_s") and benchmark.engine in f.engines
-    ]
-    shown = {*given(benchmark), *always}
-    words = []
-    for flag in (flag for flag in FLAGS if flag in shown):
-        value = getattr(benchmark, flag.field)
-        if flag.field == "hint":
-            words += ["-d", job.device] if job.device else []
-        if isinstance(value, tuple):
-            words += [word for each in value for word in (flag.name, each)]
-        elif value is True:
-            words.append(flag.name)
-        elif value or flag.field != "duration_s":
-            words += [flag.name, f"{value:.10g}" if isinstance(value, float) else str(value)]
-    if job.device and "-d" not in words:
-        words += ["-d", job.device]
-    if (runtime := benchmark.runtime) and not benchmark.runtime_name:
-        paths = {"--python": runtime.python, "--setupvars": runtime.setupvars}
-        words += [word for name, path in paths.items() if path for word in (name, path)]
-    return ("accelmon", "bench", *words)
+    always = {"hint", "duration_s"} & engines.of(job).options
+    values = {f: getattr(benchmark, f) for f in (*always, *(o.field for o in given(benchmark)))}
+    values |= {"device": job.device, "duration_s": benchmark.duration_s or None}
+    if benchmark.runtime and not benchmark.runtime_name:
+        values |= {o.field: getattr(benchmark.runtime, o.field) for o in owned_by(Runtime)}
+    words = ["accelmon", "bench"]
+    for option in _TABLE:
+        value = values.get(option.field)
+        for each in value if isinstance(value, tuple) else () if value is None else (value,):
+            text = f"{each:.10g}" if isinstance(each, float) else str(each)
+            words += [option.flag] if each is True else [option.flag, text]
+    return tuple(words)

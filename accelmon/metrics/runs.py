@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import partial
 
+from accelmon.jobs import targets
 from accelmon.metrics.families import Family, Samples, scaled, summed
 from accelmon.model.run import ACTIVE_STATES, Run
 
@@ -52,6 +53,6 @@ def describe(runs: Iterable[Run], samples: Samples) -> None:
 
 
 def _target(run: Run) -> str:
-    names = (name.upper() for name in run.job.devices)
+    names = (name.upper() for name in targets.of(run.job).names if run.job.device)
     known = {name if _KNOWN_TARGET.fullmatch(name) else "other" for name in names}
     return "+".join(sorted(known)) or _NO_TARGET

@@ -69,7 +69,7 @@ def result(runs: Sequence[Run]) -> SweepResult:
     complete = sweep.position + 1 >= sweep.run_count and last.state not in ("stopped", "lost")
     return SweepResult(
         id=sweep.id or last.id,
-        name=replace(last.job, program=sweep.program).name,
+        name=sweep.program.name if sweep.program else last.name,
         state="running" if active else "finished" if complete else "stopped",
         repeat=sweep.repeat,
         runs_ended=sweep.position + 1 - len(active),

@@ -12,6 +12,7 @@ from accelmon.model.recovery import Outcome, Plan, Step
 from accelmon.probes.myriad import boot_mutex
 from accelmon.probes.myriad.stick_watch import StickWatch
 from accelmon.recovery.steps import POWER_OFF, remedies
+from accelmon.runs import boot_safety
 from accelmon.runs.store import RunStore
 
 _STEADY_S = 1  # a stick that is back must also stay
@@ -82,9 +83,7 @@ def _refusal() -> str | None:
     if holders := boot_mutex.read().holders:
         return f"process {min(holders)} is booting a stick, and this could wedge it"
     for run in RunStore().occupying():
-        readings = run.readings.devices if run.readings else ()
-        has_stick = any(device.state in ("booted", "wedged", "missing") for device in readings)
-        if run.job.myriads and run.state in ("running", "stopping") and not has_stick:
+        if boot_safety.may_boot(run):
             return f"run {run.id} may be about to boot a stick, and this could wedge it"
     return None
 

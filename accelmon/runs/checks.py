@@ -1,47 +1,34 @@
 """Refusing a job that can't work, before a run is made for it."""
 
 import os
-import re
 import shutil
 from dataclasses import replace
 
+from accelmon.jobs import building, engines, targets
 from accelmon.model.errors import UserError
 from accelmon.model.job import Job, Program
 from accelmon.runs import benchmark_checks, environment
 
-_DEVICE_NAME = re.compile(r"[\w.,:()-]{1,200}", re.ASCII)
-_MYRIAD_ARGUMENT = re.compile(r"(?:-[\w-]+=)?((?:[A-Z]+:[\w.,()-]*)?MYRIAD(?:[.,][\w.,()-]+)?)")
 _MOST_ARGUMENT_CHARACTERS = 128 * 2**10
 
 
 def checked(job: Job) -> Job:
     """The job as it will be run, with absolute paths. Raises UserError if it can't be."""
+    building.validate(job)
     variables = environment.kept(os.environ if job.environment is None else job.environment)
     if "\0" in "".join(variables.values()):
         raise UserError("a variable of its environment holds a NUL character")
     job = replace(job, environment=variables)
     if job.program:
-        program = _runnable(job.program, variables.get("PATH", os.defpath))
-        job = replace(job, program=program, device=job.device or _myriad_in(program))
-    elif job.benchmark:
-        default_device = None if job.benchmark.engine == "opencl" else "CPU"
-        job = replace(job, device=job.device or default_device)
-    if job.device is not None:
-        job = replace(job, device=_device_name(job.device))
+        job = replace(job, program=_runnable(job.program, variables.get("PATH", os.defpath)))
+    # `benchmark_app -d MYRIAD` needs the boot guard even if the user forgot to ask for it.
+    default = (
+        targets.myriad_among(job.program.arguments[1:])
+        if job.program
+        else engines.of(job).default_device
+    )
+    job = replace(job, device=targets.spelled(job.device or default or "") or None)
     return replace(job, benchmark=benchmark_checks.checked(job)) if job.benchmark else job
-
-
-def _device_name(given: str) -> str:
-    if not _DEVICE_NAME.fullmatch(given):
-        raise UserError(f"{given[:40]!r} is not a device name, such as CPU or AUTO:GPU,CPU")
-    # OpenVINO's device names are upper case, but the ids of its Myriad sticks are not.
-    return re.sub(r"(?<![\w.-])[A-Za-z]+", lambda m: m[0].upper(), given)
-
-
-def _myriad_in(program: Program) -> str | None:
-    """`benchmark_app -d MYRIAD` needs the guard even if the user forgot to ask for it."""
-    named = (_MYRIAD_ARGUMENT.fullmatch(argument) for argument in program.arguments[1:])
-    return next((match[1] for match in named if match), None)
 
 
 def _runnable(program: Program, search_path: str) -> Program:

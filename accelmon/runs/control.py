@@ -8,10 +8,10 @@ import sys
 import time
 from dataclasses import dataclass, replace
 
-from accelmon.jobs import options
+from accelmon.jobs import engines, options
 from accelmon.model import codec
 from accelmon.model.errors import UserError
-from accelmon.model.job import BUILT_IN_MODEL, Job
+from accelmon.model.job import Job
 from accelmon.model.run import Run
 from accelmon.model.sweep import job_at
 from accelmon.probes.linux import processes
@@ -145,12 +145,14 @@ def _new_run(run_id: str, job: Job) -> Run:
         job = replace(job, sweep=replace(job.sweep, id=run_id))
     return Run(
         id=run_id,
-        name=job.name,
+        name=engines.job_name(job),
         state="queued",
         host=socket.gethostname(),
         job=job,
         command_line=options.command_line(job),
-        synthetic=job.name == BUILT_IN_MODEL and job.benchmark is not None,
+        synthetic=bool(
+            job.benchmark and not job.benchmark.model and "model" in engines.of(job).options
+        ),
         device=job.device,
         start_time=now,
         update_time=now,

@@ -1,12 +1,10 @@
 """Sending a signal to a process on a device, unless that could cut a Myriad's boot short."""
 
 from accelmon.model.errors import UserError
-from accelmon.model.job import ANY_STICK
-from accelmon.model.run import TAG_VARIABLE, Run
 from accelmon.probes.linux import processes
 from accelmon.probes.linux.processes import Task
 from accelmon.probes.myriad import boot_mutex
-from accelmon.probes.myriad.stick_watch import StickWatch
+from accelmon.runs import boot_safety
 from accelmon.runs.store import RunStore
 
 _RISK = "A signal now could wedge the stick. A boot takes a few seconds; try again then."
@@ -17,7 +15,7 @@ def send(store: RunStore, pid: int, start_ticks: int, number: int) -> None:
     if task is None or task.start_ticks != start_ticks or task.ended:
         raise UserError(f"process {pid} has already ended")
     for run in store.occupying():
-        if _belongs(task, run) and _may_be_about_to_boot(run):
+        if boot_safety.owns(run, pid) and boot_safety.may_boot(run):
             raise UserError(f"run {run.id} may be about to boot a Myriad. `s` stops it safely.")
     if _is_booting(task):  # last, so that the signal follows at once
         raise UserError(f"process {pid} is booting a Myriad. {_RISK}")
@@ -25,17 +23,6 @@ def send(store: RunStore, pid: int, start_ticks: int, number: int) -> None:
         processes.send_signal(task, number)
     except PermissionError:
         raise UserError(f"process {pid} belongs to another user") from None
-
-
-def _belongs(task: Task, run: Run) -> bool:
-    tag = processes.variable(task.pid, TAG_VARIABLE)
-    return run.worker is not None and (task.session == run.pid or tag == run.worker.tag)
-
-
-def _may_be_about_to_boot(run: Run) -> bool:
-    ports = run.job.myriads
-    sticks = [s for s in StickWatch().look() if ports & {s.id, ANY_STICK}] if ports else []
-    return bool(sticks) and not any(stick.has_booted for stick in sticks)
 
 
 def _is_booting(task: Task) -> bool:

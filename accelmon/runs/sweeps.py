@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from accelmon.jobs import building
 from accelmon.model import sweep as sweep_model
 from accelmon.model.errors import UserError
 from accelmon.model.job import Job, Sweep
@@ -13,12 +14,12 @@ from accelmon.runs.store import RunStore
 MOST_CELLS = 256
 MOST_RUNS = 10_000
 KILL_AFTER_S = 30  # or one hung cell would hold up all the rest
-_AXES = {"device": "devices", "batch": "batches", "hint": "hints", "streams": "streams"}
 
 
 def planned(job: Job) -> Job:
     """The job of its first run, from one whose sweep has only a grid. Every cell is checked."""
     assert job.sweep is not None
+    building.validate(job)
     sweep = job.sweep
     if sweep.run_count > min(MOST_RUNS, MOST_CELLS * sweep.repeat):
         raise UserError(f"a sweep may have up to {MOST_CELLS} cells and {MOST_RUNS} runs")
@@ -37,7 +38,7 @@ def planned(job: Job) -> Job:
 
 def _check_placeholders(sweep: Sweep, command: str) -> None:
     used = set(sweep_model.PLACEHOLDER.findall(command))
-    for name, axis in _AXES.items():
+    for name, axis in building.AXES.items():
         values = getattr(sweep, axis)
         if name in used and not values:
             raise UserError(f"the command has {{{name}}}, but no {axis} are given")

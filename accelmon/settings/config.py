@@ -55,6 +55,7 @@ class Config:
     pattern: tuple[Pattern, ...] = ()
     runtime: dict[str, NamedRuntime] = dataclasses.field(default_factory=dict)
     preset: tuple[Preset, ...] = ()
+    warnings: tuple[str, ...] = ()  # about entries that are ignored; not itself a setting
 
 
 def load(path: Path | None = None) -> Config:
@@ -110,7 +111,7 @@ def _parse(content: bytes, path: Path | None) -> Config:
 
 
 def _checked(table: dict[str, Any]) -> Config:
-    refuse_unknown(table, fields_of(Config), "setting")
+    refuse_unknown(table, [name for name in fields_of(Config) if name != "warnings"], "setting")
     if isinstance(table.get("history"), dict):
         refuse_unknown(table["history"], fields_of(History), "[history] setting")
     if not isinstance(table.get("pattern", []), list):
@@ -123,7 +124,8 @@ def _checked(table: dict[str, Any]) -> Config:
             raise ValueError(f"write `{name}` under [runtime.NAME], with a name of your choice")
         refuse_unknown(entry, fields_of(NamedRuntime), f"[runtime.{name}] setting")
     config = codec.convert(table | {"preset": ()}, Config)
-    config = dataclasses.replace(config, preset=presets.parse(table.get("preset", [])))
+    usable, warnings = presets.parse(table.get("preset", []))
+    config = dataclasses.replace(config, preset=usable, warnings=warnings)
     for pattern in config.pattern:
         try:
             groups = re.compile(pattern.match).groupindex

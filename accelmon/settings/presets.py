@@ -1,26 +1,31 @@
 """The `[[preset]]` tables of the settings, each of which binds a job to a key."""
 
 import re
-import shlex
-import typing
+from dataclasses import replace
 from typing import Any
 
-from accelmon.jobs.options import FLAGS
+from accelmon.jobs import building, engines, options
+from accelmon.jobs.options import OPTIONS, Option
 from accelmon.model import codec
-from accelmon.model.job import Benchmark, Job, Preset, Program
+from accelmon.model.errors import UserError
+from accelmon.model.job import Benchmark, Job, Preset, Program, Runtime
 from accelmon.settings.keys import refuse_unknown
 
 _TAKEN_KEYS = "bdfhjknopqrsxKOR123456"
-_OF_ANY = ["key", "name", "device", "share", "kill_after_s", "longest_pause_s"]
-_OF_COMMANDS = ["command", "cwd", "stall_after_s"]
-_OF_BENCHMARKS = [flag.field for flag in FLAGS]
+_OF_ANY = ["key", "name", *(option.field for option in options.owned_by(Job))]
+_OF_COMMANDS = ["command", "cwd", *(option.field for option in options.owned_by(Program))]
+_OF_BENCHMARKS = [option.field for option in options.owned_by(Benchmark, Runtime)]
 
 
-def parse(tables: object) -> tuple[Preset, ...]:
-    """Raises ValueError."""
+def parse(tables: object) -> tuple[tuple[Preset, ...], tuple[str, ...]]:
+    """With a warning for each that is left out, as no run could have its values.
+
+    Raises ValueError for any other mistake.
+    """
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise ValueError("write each preset under [[preset]], with two pairs of brackets")
     presets: dict[str, Preset] = {}
+    warnings = []
     for number, table in enumerate(tables, 1):
         try:
             preset = _preset(table)
@@ -28,13 +33,15 @@ def parse(tables: object) -> tuple[Preset, ...]:
                 raise ValueError(f"`key` = {preset.key!r} is an earlier preset's")
         except ValueError as error:
             raise ValueError(f"[[preset]] {number}: {error}") from None
-    return tuple(presets.values())
+        except UserError as error:
+            warnings.append(f"[[preset]] {number} is ignored: {_with_its_key(error)}")
+    return tuple(presets.values()), tuple(warnings)
 
 
 def _preset(table: dict[str, Any]) -> Preset:
     refuse_unknown(table, _OF_ANY + _OF_COMMANDS + _OF_BENCHMARKS, "preset's setting")
     is_command = "command" in table
-    own, others = (_OF_COMMANDS, _OF_BENCHMARKS) if is_command else (_OF_BENCHMARKS, _OF_COMMANDS)
+    others = _OF_BENCHMARKS if is_command else _OF_COMMANDS
     if stray := [name for name in others if name in table]:
         raise ValueError(
             f"`{stray[0]}` {'does not go with' if is_command else 'needs'} a `command`"
@@ -44,41 +51,37 @@ def _preset(table: dict[str, Any]) -> Preset:
         raise ValueError("`key` must be a letter, a digit or one of f1 to f8")
     if key in _TAKEN_KEYS or key.lower() == "f5":
         raise ValueError(f"`key` = {key!r} is the dashboard's own; it takes {_TAKEN_KEYS} and f5")
-    fields = {name: table[name] for name in own if name in table}
-    work = {"program": _program(fields)} if is_command else {"benchmark": _benchmark(fields)}
-    common = {name: table[name] for name in _OF_ANY[2:] if name in table}
-    job = codec.convert(
-        common | {name: codec.parse(codec.to_json(w)) for name, w in work.items()}, Job
-    )
-    return Preset(
-        key=key.lower() if len(key) > 1 else key, name=str(table.get("name", job.name)), job=job
-    )
+    values = {name: _value(OPTIONS[name], table[name]) for name in table if name in OPTIONS}
+    job = building.build(values, _command(table["command"]) if is_command else None)
+    if job.program and "cwd" in table:
+        job = replace(job, program=replace(job.program, cwd=codec.convert(table["cwd"], str)))
+    building.validate(job)
+    name = str(table.get("name", engines.job_name(job)))
+    return Preset(key=key.lower() if len(key) > 1 else key, name=name, job=job)
 
 
-def _program(fields: dict[str, Any]) -> Program:
-    command = fields.pop("command")
-    arguments = shlex.split(command) if isinstance(command, str) else command
-    if (
-        not isinstance(arguments, list)
-        or not arguments
-        or not all(isinstance(a, str) for a in arguments)
-    ):
+def _command(given: object) -> tuple[str, ...]:
+    words = building.split_command(given) if isinstance(given, str) else given
+    if not isinstance(words, list | tuple) or not words or {type(word) for word in words} != {str}:
         raise ValueError("`command` must be a command line, or a list of its words")
-    return codec.convert(fields | {"arguments": arguments}, Program)
+    return tuple(words)
 
 
-def _benchmark(fields: dict[str, Any]) -> Benchmark:
-    for name, kind in typing.get_type_hints(Benchmark).items():
-        literals = (
-            k for k in (kind, *typing.get_args(kind)) if typing.get_origin(k) is typing.Literal
-        )
-        choices = [choice for literal in literals for choice in typing.get_args(literal)]
-        if choices and name in fields:
-            refuse_unknown([str(fields[name])], choices, f"value of `{name}`")
-    if isinstance(fields.get("streams"), int):
-        fields["streams"] = str(fields["streams"])
-    if isinstance(fields.get("inputs"), str):
-        fields["inputs"] = [fields["inputs"]]
-    return codec.convert(
-        {"duration_s": 0} | fields if "iterations" in fields else fields, Benchmark
+def _value(option: Option, given: object) -> Any:
+    """As if it had been typed."""
+    items = given if option.kind is tuple and isinstance(given, list) else [given]
+    if any(isinstance(item, list | dict) for item in items):
+        raise ValueError(f"`{option.field}` takes one value")
+    try:
+        parsed = tuple(building.parse(option, str(item)) for item in items)
+    except UserError as error:
+        raise ValueError(_with_its_key(error)) from None
+    return parsed if option.kind is tuple else parsed[0]
+
+
+def _with_its_key(error: UserError) -> str:
+    return (
+        f"`{error.option.field}`: {error.reason}"
+        if isinstance(error, building.OptionError)
+        else str(error)
     )

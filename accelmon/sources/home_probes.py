@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from accelmon.diagnose.live import machine as diagnose_machine
 from accelmon.model.errors import UserError
+from accelmon.model.finding import Finding
 from accelmon.model.snapshot import STATE_UNREADABLE
 from accelmon.probes.prober import Reading, Rescan, next_tick
 from accelmon.runs.store import RunStore
@@ -54,7 +55,7 @@ class RunsProber:
 
 
 class ConfigProber:
-    """Whether config.toml can be read. What it says is checked by the commands that use it."""
+    """Whether config.toml can be read, and which entries are ignored. Commands refuse mistakes."""
 
     name = "config"
 
@@ -69,5 +70,12 @@ class ConfigProber:
                 stuck = isinstance(error, StuckError)
                 yield Reading(state="stale" if stuck else "denied", error=str(error))
             else:
-                yield Reading()
+                yield Reading(findings=await in_thread(_ignored_settings))
             await self._rescan.wait(_CONFIG_EVERY_S)
+
+
+def _ignored_settings() -> tuple[Finding, ...]:
+    try:
+        return tuple(map(diagnose_machine.ignored_setting, config.load().warnings))
+    except UserError:
+        return ()

@@ -82,7 +82,9 @@ class RemoteSource(methods.Forwarding):
             raise UserError(f"{self._host.target} is {why}")
         answer = asyncio.get_running_loop().create_future()
         self._waiting[request_id := next(self._ids)] = (method, answer)
-        self._link.send(Request(id=request_id, method=method, arguments=arguments))
+        # A host of an earlier version then refuses only the new fields that are really used.
+        lean = {name: wire.lean(value) for name, value in arguments.items()}
+        self._link.send(Request(id=request_id, method=method, arguments=lean))
         return await answer
 
     async def _stay_connected(self) -> None:

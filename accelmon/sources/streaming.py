@@ -120,6 +120,12 @@ class Server:
                 f"accelmon {__version__} on that host does not take this `{request.method[:40]}` "
                 "request; install the same version on both machines"
             ) from None
+        for name, given in request.arguments.items():
+            if unknown := wire.unknown_field(given, arguments[name]):
+                raise UserError(
+                    f"accelmon {__version__} on that host does not know the field "
+                    f"`{unknown[:40]}`; install the same version on both machines"
+                )
         return await getattr(self._source, request.method)(**arguments), hints["return"]
 
     async def _send(self, **fields: object) -> None:

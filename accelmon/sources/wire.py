@@ -29,14 +29,14 @@ class Packer:
 
     def value(self, name: str, value: Any, hint: Any) -> Any:
         if not _is_series(hint):
-            return _lean(value)
+            return lean(value)
         known, texts = self._positions.get(name, {}), [codec.to_json(item) for item in value]
         self._positions[name] = {text: position for position, text in enumerate(texts)}
         packed: list[Any] = []
         stretch = [-1, -1]
         for item, text in zip(value, texts, strict=True):
             if (position := known.pop(text, None)) is None:
-                packed.append(_lean(item))
+                packed.append(lean(item))
                 stretch = [-1, -1]
             elif position == stretch[1]:
                 stretch[1] += 1
@@ -83,17 +83,31 @@ class Unpacker:
         return tuple(chain.from_iterable(items))
 
 
+def unknown_field(sent: Any, read: Any) -> str | None:
+    """A field with a value that was dropped when `sent` was converted to `read`."""
+    if not isinstance(sent, dict) or not dataclasses.is_dataclass(read):
+        return None
+    for name, value in sent.items():
+        if name not in read.__dataclass_fields__:
+            if value is not None:
+                return str(name)
+        elif inner := unknown_field(value, getattr(read, name)):
+            return inner
+    return None
+
+
 def _is_series(hint: Any) -> bool:
     return get_origin(hint) is tuple and get_args(hint)[-1] is Ellipsis
 
 
-def _lean(value: Any) -> Any:
+def lean(value: Any) -> Any:
+    """Without the fields that are at their default."""
     if isinstance(value, tuple | list):
-        return [_lean(item) for item in value]
+        return [lean(item) for item in value]
     if not dataclasses.is_dataclass(value):
         return value
     return {
-        name: _lean(given)
+        name: lean(given)
         for name, field in value.__dataclass_fields__.items()
         if (given := getattr(value, name)) != field.default
     }

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Callable, Iterable
 
+from accelmon.jobs import engines
 from accelmon.model.device import Device, Icd, OpenClPlatform
 from accelmon.model.finding import Finding
 from accelmon.model.recovery import Step
@@ -53,7 +54,7 @@ def _versions(run: Run) -> str:
 def _set_up(run: Run) -> Facts:
     if not (benchmark := run.job.benchmark):
         return [("In folder", units.text(run.job.program and run.job.program.cwd))]
-    if benchmark.engine == "opencl":
+    if not benchmark.model and "model" not in engines.of(run.job).options:
         return []
     return [
         ("Precision", units.text(run.precision)),

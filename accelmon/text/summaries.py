@@ -13,7 +13,6 @@ _WHEN_NOTHING_FOUND = {
     "myriad": ("Looking at the USB bus…", "No stick is plugged in."),
     "openvino": ("Asking OpenVINO…", "OpenVINO offers no device."),
 }
-ENGINE_NAMES = {"openvino": "OpenVINO", "opencl": "OpenCL", "onnxruntime": "ONNX Runtime"}
 _VERDICTS = {
     "stopped": "stopped by a signal",
     "blocked": "blocked in the kernel",

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from accelmon import debug_log
+from accelmon.jobs import engines
 from accelmon.model.device import Device
 from accelmon.model.errors import UserError
 from accelmon.model.finding import Finding, worst_first
-from accelmon.model.job import DEFAULT_JOB, Benchmark, Preset, myriad_name
+from accelmon.model.job import DEFAULT_JOB, Benchmark, Preset
 from accelmon.model.run import Run, Sample
 from accelmon.model.snapshot import Snapshot
 from accelmon.model.sweep import SweepResult
@@ -82,27 +83,17 @@ class State:
 
     def aim(self, device: Device | None) -> None:
         """Point the next run at a device, or raise UserError. None is the CPU."""
-        job, engine = self.job, self.job.benchmark.engine if self.job.benchmark else None
-        if device is None:
-            target = "CPU"
-        elif device.kind == "myriad":
-            target, engine = myriad_name(device.id, device.name), "openvino"
-        elif engine is None or (engine == "opencl" and device.opencl_name):
-            target = (engine is None and device.openvino_name) or device.id
-        elif engine == "onnxruntime" and device.vendor == "NVIDIA" and device.index is not None:
-            target = f"CUDA:{device.index}"
-        elif device.openvino_name or device.opencl_name:
-            target = device.openvino_name or device.id
-            engine = "openvino" if device.openvino_name else "opencl"
-        else:
-            label = summaries.device_label(device)
-            raise UserError(
-                f"neither OpenVINO nor OpenCL offers {label}, so b stays on {job.device}"
-            )
-        if job.benchmark and engine and engine != job.benchmark.engine:
-            job = replace(
-                job, benchmark=Benchmark(engine=engine, duration_s=job.benchmark.duration_s or 30)
-            )
+        job, target = self.job, "CPU"
+        if device and job.benchmark is None:
+            target = engines.named(Benchmark().engine).name_of(device) or device.id
+        elif device and job.benchmark:
+            engine, target = _engine_for(device, job.benchmark.engine)
+            if not target:
+                label = summaries.device_label(device)
+                raise UserError(f"no engine offers {label}, so b stays on {job.device}")
+            if engine != job.benchmark.engine:
+                duration_s = job.benchmark.duration_s or Benchmark().duration_s
+                job = replace(job, benchmark=Benchmark(engine=engine, duration_s=duration_s))
         self.job = replace(
             job, device=target, sweep=job.sweep and replace(job.sweep, devices=(target,))
         )
@@ -138,3 +129,10 @@ class State:
             if run.stoppable or just_ended:
                 findings += [replace(f, title=f"Run {run.id}: {f.title}") for f in run.findings]
         return worst_first([*findings, *self.faults.values()])
+
+
+def _engine_for(device: Device, current: str) -> tuple[str, str]:
+    """An engine and its name for the device: the current one, or one that needs no model."""
+    others = (name for name, engine in engines.ENGINES.items() if engine.built_in_work)
+    names = ((name, engines.named(name).name_of(device)) for name in (current, *others))
+    return next(((engine, target) for engine, target in names if target), (current, ""))

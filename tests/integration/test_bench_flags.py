@@ -152,7 +152,7 @@ def test_bad_weights_get_one_clear_message(machine, spoil, words):
         (["--mean_values", "[1,2,3]"], "benchmark_app's --mean_values is not supported"),
         (["-nstreams", "many"], "not a number of streams"),
         (["-i", "nowhere.npy"], "no file or folder 'nowhere.npy'"),
-        (["--engine", "opencl", "-b", "2"], "--engine opencl has no use for -b"),
+        (["--engine", "opencl", "-b", "2"], "-b: OpenCL does not take this option"),
         (["--runtime", "old"], "`old` is not a [runtime.NAME]"),
         (["--python", "python0.1"], "no such program"),
     ],

@@ -117,6 +117,16 @@ def test_it_refuses_during_a_boot(machine, vanished):
     assert (machine.usb.port(4, 1) / "disable").read_text() == "0\n"
 
 
+def test_it_refuses_while_a_stalled_run_may_still_boot(machine):
+    machine.usb.plug("rom")
+    machine.detach("sleep", 600, flags=("--device", "MYRIAD", "--stall-after", 0.5))
+    machine.wait_for_state(1, "stalled")
+
+    refusal = machine.json("recover", "4-1", "--step", 4, "--yes", code=2)
+
+    assert "run 1 may be about to boot" in refusal["error"]
+
+
 def test_an_unknown_port_is_refused(machine, vanished):
     assert "the known ports are: 4-1" in machine.json("recover", "../x", code=2)["error"]
 

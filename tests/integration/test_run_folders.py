@@ -254,3 +254,27 @@ async def test_history_filters_shows_output_and_reruns(machine, stored):
         await screen.press("escape", "r")
 
         await screen.wait_for("(?s)4 Runs.*▸304 echo needle.* finished")
+
+
+@pytest.mark.needs("gcc")
+def test_every_name_of_one_gpu_queues_behind_the_others(machine, tiny_model):
+    machine.nvidia.add(), machine.nvidia.add()
+    machine.wait_for_state(machine.detach("sleep", 600, flags=("--device", "01:00.0")), "running")
+
+    machine.json("bench", "--engine", "onnxruntime", "-m", tiny_model, "-d", "tensorrt", "--detach")
+    machine.detach("sleep", 600, flags=("--device", "cuda:1"))
+
+    machine.wait_for_run(2, lambda run: run["waiting"] == "behind run 1 on 01:00.0")
+    machine.wait_for_state(3, "running")
+
+
+async def test_a_run_of_an_unknown_engine_opens_but_does_not_rerun(machine, stored):
+    job = json.loads((stored / "1/status.json").read_text())["job"]
+    job["benchmark"]["engine"] = "later"
+    edit_status(stored / "1", job=job)
+
+    assert "Throughput" in machine.run("show", 1).stdout
+    async with dashboard(machine, (160, 48)) as screen:
+        await screen.wait_for("▸2")
+        await screen.press("down", "r")
+        await screen.wait_for("--engine: give one of openvino")

@@ -6,9 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from accelmon.jobs import options
+from accelmon.jobs.engines import ENGINES
 from accelmon.model import codec, sweep
-from accelmon.model.job import ENGINES
 from accelmon.model.run import Run, Sample
 from accelmon.model.snapshot import Snapshot
 from accelmon.text import facts
@@ -89,11 +88,10 @@ async def test_the_form_opens_on_each_kind_of_job(machine):
 
 def make_real_runs(machine, model):
     """Newest first."""
-    counted = next(flag for flag in options.FLAGS if flag.field == "iterations")
     machine.icds.add_pocl()
     for engine in ENGINES:
         bench = ["bench", "--engine", engine]
-        if engine in counted.engines:
+        if "iterations" in ENGINES[engine].options:
             bench += ["-m", model]
             machine.json(*bench, "-niter", 10)
         machine.json(*bench, "-t", 0.3)

@@ -94,7 +94,7 @@ def test_a_sweep_outlives_its_terminal_and_any_of_its_ids_stops_it(machine):
         (["-b", "1,2", "--", "true"], "the command has no {batch}"),
         (["--", "echo", "{device}"], "no devices are given"),
         (["-b", "0"], "whole number"),
-        (["-b", "1,99999"], "-b must be from 1 to 65536"),
+        (["-b", "1,99999"], "-b: give a whole number from 1 to 65536"),
         (["-b", ",".join(map(str, range(1, 300)))], "up to 256 cells"),
         (["-niter", "3", "--", "true"], "for a benchmark"),
     ],

@@ -10,8 +10,8 @@ from dataclasses import replace
 from types import NoneType, UnionType
 from typing import Literal, Union, get_args, get_origin, get_type_hints
 
-from accelmon.jobs import options
-from accelmon.model.job import ENGINES, Benchmark, Job, Program, Sweep
+from accelmon.jobs import engines, options
+from accelmon.model.job import Benchmark, Job, Program, Sweep
 from accelmon.model.run import Phase, Run, RunState, Stall
 from accelmon.model.sweep import job_at
 
@@ -48,11 +48,10 @@ def _variants(base, *, but=()):
 
 def main_jobs():
     """Each engine with each way of ending, a program, and a sweep of each of these."""
-    counted = next(flag for flag in options.FLAGS if flag.field == "iterations")
     jobs = [Job(program=Program(arguments=("train", "--fast"), cwd="/"))]
-    for engine in ENGINES:
+    for engine in engines.ENGINES:
         limits = [{}]
-        if engine in counted.engines:
+        if "iterations" in engines.named(engine).options:
             limits += [{"duration_s": 0.0, "iterations": n} for n in (0, 10)] + [{"iterations": 10}]
         jobs += [Job(device="CPU", benchmark=Benchmark(engine=engine, **each)) for each in limits]
     grid = Sweep(devices=("CPU", "GPU"), batches=(1, 2), repeat=2, id="1")
@@ -62,11 +61,12 @@ def main_jobs():
 
 def _jobs_with_one_setting():
     hints = get_type_hints(Benchmark)
-    for flag in options.FLAGS:
-        number = float if float in (hints[flag.field], *get_args(hints[flag.field])) else int
-        values = [*map(number, flag.limits)] if flag.limits else examples(hints[flag.field])
-        for engine, value in itertools.product(flag.engines, values):
-            yield Job(benchmark=replace(Benchmark(engine=engine), **{flag.field: value}))
+    yield Job(benchmark=Benchmark(engine="of-a-later-version"))
+    for name, engine in engines.ENGINES.items():
+        for option in (options.OPTIONS[field] for field in sorted(engine.options)):
+            limits = [*map(option.kind, option.limits or ())]
+            for value in limits or examples(hints[option.field]):
+                yield Job(benchmark=replace(Benchmark(engine=name), **{option.field: value}))
     program = Program(arguments=("train",))
     yield from (Job(program=each) for each in _variants(program))
     for job in (Job(program=program), Job(benchmark=Benchmark())):
@@ -105,6 +105,11 @@ def every_run():
         ),
     ]
     return [
-        replace(run, id=str(n), name=run.job.name, command_line=options.command_line(run.job))
+        replace(
+            run,
+            id=str(n),
+            name=engines.job_name(run.job),
+            command_line=options.command_line(run.job),
+        )
         for n, run in enumerate(runs, 1)
     ]

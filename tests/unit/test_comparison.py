@@ -11,7 +11,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from accelmon.diagnose.comparison import compare
-from accelmon.jobs import grid
 from accelmon.model.job import DEFAULT_JOB
 from accelmon.model.run import Run, Sample
 from accelmon.text import exports
@@ -32,14 +31,6 @@ def drifting(noise, count, spread, memory):
     for _ in range(count):
         level = memory * level + noise.gauss(0, spread * (1 - memory**2) ** 0.5)
         yield 100 * 2.718**level
-
-
-def test_lists_of_devices():
-    parsed = grid.parse(
-        devices="CPU,AUTO:GPU,CPU cuda:0,cuda:1 CPU", batches="", hints="", streams="", repeat=1
-    )
-
-    assert parsed.devices == ("CPU", "AUTO:GPU,CPU", "cuda:0", "cuda:1")
 
 
 @pytest.mark.parametrize(("spread", "memory"), [(0.1, 0.5), (0.1, 0.8), (0.05, 0.9), (0.25, 0.8)])

@@ -7,8 +7,9 @@ import pytest
 from accelmon.cli import output, progress
 from accelmon.cli.following.follow_sweep import print_sweep
 from accelmon.jobs import options
+from accelmon.jobs.engines import ENGINES
 from accelmon.model import codec, sweep
-from accelmon.model.job import ENGINES, Benchmark, Job, Sweep
+from accelmon.model.job import Benchmark, Job, Sweep
 from accelmon.model.run import Phase, Run, RunState
 from accelmon.model.snapshot import Snapshot
 from accelmon.sources import wire
@@ -34,8 +35,10 @@ def test_the_examples_leave_out_no_state_phase_engine_or_flag():
     assert {(run.state, run.phase) for run in RUNS} == {
         (state, phase) for state in get_args(RunState) for phase in get_args(Phase)
     }
-    assert {benchmark.engine for benchmark in benchmarks} == set(ENGINES)
-    assert {flag for each in benchmarks for flag in options.given(each)} == set(options.FLAGS)
+    assert {benchmark.engine for benchmark in benchmarks} > set(ENGINES)
+    assert {flag for each in benchmarks for flag in options.given(each)} == set(
+        options.owned_by(Benchmark)
+    )
     for name in Run.__dataclass_fields__.keys() - {"id"}:
         assert any(getattr(run, name) != getattr(RUNS[0], name) for run in RUNS), name
 

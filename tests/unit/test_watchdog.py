@@ -7,11 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from accelmon.model.device import UsbLink
-from accelmon.model.job import Job
 from accelmon.probes.linux import processes
 from accelmon.probes.myriad import stick_states
 from accelmon.runs.supervisor.stopper import BOOT_GRACE_S, Stopper
-from accelmon.runs.supervisor.turn import compete
 from accelmon.runs.supervisor.watchdog import (
     BENCHMARK_DEADLINES,
     Signs,
@@ -121,23 +119,6 @@ def test_after_a_minute_the_stop_goes_ahead_and_in_the_end_it_gives_up():
     assert (stopper.step(60, "booting"), stopper.held_s) == (signal.SIGTERM, None)
     assert [stopper.step(now_s, "booting") for now_s in (62, 63)] == [None, signal.SIGKILL]
     assert [stopper.is_hopeless(now_s) for now_s in (70, 74)] == [False, True]
-
-
-@pytest.mark.parametrize(
-    ("first", "second", "expected"),
-    [
-        ("GPU", "GPU.0", True),
-        ("GPU.0", "GPU.1", False),
-        ("MULTI:CPU(2),GPU", "CPU", True),
-        ("AUTO", "NPU", True),
-        (None, "AUTO", False),
-        ("MYRIAD", "HETERO:MYRIAD.1.2-ma2480,CPU", True),
-        ("MYRIAD.1.2-ma2480", "MYRIAD.1.2.3-ma2480", False),
-    ],
-)
-def test_which_devices_compete(first, second, expected):
-    assert compete(Job(device=first), Job(device=second)) is expected
-    assert compete(Job(device=second), Job(device=first)) is expected
 
 
 def follow(*looks):

@@ -3,23 +3,17 @@
 from argparse import ArgumentParser, Namespace
 
 from accelmon.cli import output
-from accelmon.cli.options import bench_flags, supervision
-from accelmon.model.job import Job
+from accelmon.cli.options import job
+from accelmon.jobs import building
+from accelmon.model.job import Benchmark, Runtime
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "-d",
-        "--target_device",
-        dest="device",
-        help="an OpenVINO device such as GPU or AUTO:GPU,CPU, an OpenCL device, or an ONNX "
-        "Runtime provider (default: CPU; for OpenCL, the first GPU)",
-    )
-    bench_flags.configure(parser)
-    supervision.configure(parser)
+    job.configure(parser, Benchmark, Runtime)
     output.add_format(parser)
 
 
 def execute(arguments: Namespace) -> int:
-    job = Job(device=arguments.device, benchmark=bench_flags.benchmark(arguments))
-    return supervision.execute(arguments, job)
+    from accelmon.cli.following import follow
+
+    return follow.start(building.build(job.values(arguments)), arguments)

@@ -2,8 +2,9 @@
 
 from argparse import REMAINDER, ArgumentParser, Namespace
 
-from accelmon.cli.options import supervision, values
-from accelmon.model.job import DEFAULT_STALL_AFTER_S, MAX_DURATION_S, Job, Program
+from accelmon.cli.options import job
+from accelmon.jobs import building
+from accelmon.model.job import Program
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -11,25 +12,11 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--device", metavar="D", help="what it uses, such as MYRIAD or cuda:0; runs on it queue"
     )
-    add_stall_after(parser)
-    supervision.configure(parser)
+    job.configure(parser, Program, leaving_out=("device",))
     parser.add_argument("command", nargs=REMAINDER, metavar="CMD", help="never run through a shell")
 
 
 def execute(arguments: Namespace) -> int:
-    return supervision.execute(arguments, Job(device=arguments.device, program=program(arguments)))
+    from accelmon.cli.following import follow
 
-
-def add_stall_after(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--stall-after",
-        type=values.seconds(0.5, MAX_DURATION_S),
-        default=DEFAULT_STALL_AFTER_S,
-        metavar="S",
-        help="no output and no work for this long is a stall (default %(default)s)",
-    )
-
-
-def program(arguments: Namespace) -> Program:
-    command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
-    return Program(arguments=tuple(command), stall_after_s=arguments.stall_after)
+    return follow.start(building.build(job.values(arguments), job.command(arguments)), arguments)

@@ -1,19 +1,16 @@
 """Run a grid of devices, batches, hints and streams, for a benchmark or any command."""
 
 from argparse import REMAINDER, ArgumentParser, Namespace
-from dataclasses import replace
 
 from accelmon.cli import output
-from accelmon.cli.commands import run
-from accelmon.cli.options import bench_flags, supervision, values
-from accelmon.jobs import grid, options
-from accelmon.model.errors import UserError
-from accelmon.model.job import Job
+from accelmon.cli.options import job
+from accelmon.jobs import building
+from accelmon.model.job import Benchmark, Program, Runtime, Sweep
 
 _AXES = {
-    "devices": ("-d --device --devices --target_device", "such as CPU,GPU; AUTO:GPU,CPU is one"),
-    "batches": ("-b --batch --batches --batch_size", "such as 1,2,4"),
-    "hints": ("-hint --hint --hints --perf_hint", "such as latency,throughput"),
+    "device": ("-d --device --devices --target_device", "such as CPU,GPU; AUTO:GPU,CPU is one"),
+    "batch": ("-b --batch --batches --batch_size", "such as 1,2,4"),
+    "hint": ("-hint --hint --hints --perf_hint", "such as latency,throughput"),
     "streams": ("-nstreams --streams --number_streams", "such as 1,2"),
 }
 _CELL_DURATION_S = 10.0
@@ -33,16 +30,7 @@ def configure(parser: ArgumentParser) -> None:
             metavar="LIST",
             help=example,
         )
-    parser.add_argument(
-        "--repeat",
-        type=values.count(10**4),
-        default=1,
-        metavar="N",
-        help="go through the grid N times, and count the outcomes",
-    )
-    bench_flags.configure(parser, leaving_out=("batch", "hint", "streams"))
-    run.add_stall_after(parser)
-    supervision.configure(parser)
+    job.configure(parser, Sweep, Benchmark, Runtime, Program, leaving_out=_AXES)
     output.add_format(parser)
     parser.add_argument(
         "command", nargs=REMAINDER, metavar="CMD", help="sweep this instead of a benchmark"
@@ -52,17 +40,9 @@ def configure(parser: ArgumentParser) -> None:
 def execute(arguments: Namespace) -> int:
     from accelmon.cli.following import follow_sweep
 
-    sweep = grid.parse(
-        **{axis: " ".join(getattr(arguments, f"grid_{axis}")) for axis in _AXES},
-        repeat=arguments.repeat,
-    )
-    benchmark = bench_flags.benchmark(arguments)
-    if not arguments.command:
-        if "duration_s" not in arguments and benchmark.duration_s:
-            benchmark = replace(benchmark, duration_s=_CELL_DURATION_S)
-        job = Job(benchmark=benchmark, sweep=sweep)
-    elif given := options.given(benchmark):
-        raise UserError(f"{given[0].name} is for a benchmark, not for a command")
-    else:
-        job = Job(program=run.program(arguments), sweep=sweep)
-    return follow_sweep.start(supervision.with_flags(arguments, job), arguments)
+    values = job.values(arguments)
+    command = job.command(arguments) if arguments.command else None
+    if command is None and "iterations" not in values:
+        values.setdefault("duration_s", _CELL_DURATION_S)
+    axes = {axis: " ".join(getattr(arguments, f"grid_{axis}")) for axis in _AXES}
+    return follow_sweep.start(building.build(values, command, axes), arguments)

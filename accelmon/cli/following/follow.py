@@ -7,6 +7,7 @@ import shutil
 import signal
 import socket
 import time
+from argparse import Namespace
 
 from accelmon.cli import descriptors, exit_codes, output
 from accelmon.cli.descriptors import STDERR, STDIN, STDOUT
@@ -25,8 +26,19 @@ _READER_TIMEOUT_S = 2  # once the user has interrupted the run, and it has ended
 _LEAST_COLUMNS = 80  # any narrower, and tqdm cuts off its rate
 
 
-def follow(job: Job, form: str) -> int:
-    return _Following(job, form).until_the_end()
+def start(job: Job, arguments: Namespace) -> int:
+    if not arguments.detach:
+        return _Following(job, arguments.format).until_the_end()
+    lent = control.Follower(inherited=descriptors.inherited() if job.program else ())
+    run = control.start(RunStore(), job, lent)
+    if arguments.format != "table":
+        output.print_run(run, arguments.format)
+    else:
+        output.print_line(f"Run {run.id}: {run.name}")
+        output.note(
+            f"`accelmon show {run.id}` tells how it goes; `accelmon stop {run.id}` ends it."
+        )
+    return exit_codes.DONE
 
 
 class _Following:

@@ -244,3 +244,13 @@ def home_stuck(home: str, reason: str) -> Finding:
         evidence=(f"{home}: {reason}",),
         fix=_CHECK_SHARE,
     )
+
+
+def ignored_setting(warning: str) -> Finding:
+    return Finding(
+        id="config-entry-ignored",
+        severity="warning",
+        title=f"config.toml: {warning}",
+        fix="Correct that entry, then press F5. The other settings apply.",
+        subject=warning,
+    )

@@ -10,16 +10,17 @@ from pathlib import Path
 
 from accelmon import __version__, debug_log
 from accelmon.diagnose import run as diagnose_run
+from accelmon.jobs import targets
 from accelmon.model.errors import UserError
 from accelmon.model.finding import Finding
 from accelmon.model.run import Run, RunState
 from accelmon.runs import control, liveness, output, postmortem, prune
+from accelmon.runs.boot_safety import BootGuard, sticks_for
 from accelmon.runs.control import Handover
 from accelmon.runs.store import RunStore
 from accelmon.runs.supervisor import tree as process_tree
 from accelmon.runs.supervisor import watchdog as watchdogs
 from accelmon.runs.supervisor.benchmark_reader import BenchmarkReader
-from accelmon.runs.supervisor.boot_guard import BootGuard, sticks_for
 from accelmon.runs.supervisor.folder_writer import FolderWriter
 from accelmon.runs.supervisor.follower_link import FollowerLink
 from accelmon.runs.supervisor.program_reader import ProgramReader
@@ -31,7 +32,7 @@ from accelmon.runs.supervisor.surroundings import Surroundings
 from accelmon.runs.supervisor.terminal_input import TerminalInput
 from accelmon.runs.supervisor.ticker import TICK_S, Ticker
 from accelmon.runs.supervisor.tree import ProcessTree
-from accelmon.runs.supervisor.turn import Turn, compete
+from accelmon.runs.supervisor.turn import Turn
 from accelmon.runs.supervisor.watch import Watch
 from accelmon.runs.supervisor.worker import Worker
 from accelmon.settings import config
@@ -50,6 +51,7 @@ class Supervisor:
         self._folder = self._store.folder(handover.run_id)
         self._status = Status(self._folder.read_status(), time.monotonic())
         self._job = self._status.run.job
+        self._ports = targets.of(self._job).stick_ports
         self._writer = FolderWriter(self._store, self._status.run, handover.control_pipe)
         self._recorder = Recorder(self._writer, self._status)
         self._surroundings = Surroundings(self._job)
@@ -143,14 +145,14 @@ class Supervisor:
 
     async def _wait_for_turn(self) -> bool:
         while True:
+            rivals = await self._turn.rivals(self._store.occupying(besides=self._status.run.id))
             self._take_requests()
             self._follower.take_requests()
             if self._stopper:
                 return False
-            others = self._store.occupying(besides=self._status.run.id)
-            obstacle = self._turn.obstacle(others, self._surroundings.sticks(), time.monotonic())
+            obstacle = self._turn.obstacle(rivals, self._surroundings.sticks(), time.monotonic())
             if obstacle is None:
-                self._warn_of_sharing(others)
+                self._warn_of_sharing(rivals)
                 return True
             self._status.update(state="queued", waiting=obstacle)
             self._save()
@@ -180,10 +182,10 @@ class Supervisor:
             tree.refresh(thorough=True)
             self._save()
 
-    def _warn_of_sharing(self, others: list[Run]) -> None:
-        for other in others:
-            if other.pid is not None and compete(self._job, other.job):
-                reason = f"Run {other.id} was using {other.device} too."
+    def _warn_of_sharing(self, rivals: list[Run]) -> None:
+        for other in rivals:
+            if other.pid is not None:
+                reason = f"Run {other.id} was using {other.device or 'this device'} too."
                 self._status.add_finding(diagnose_run.other_load(self._status.run, reason))
 
     def _reader(self) -> BenchmarkReader | ProgramReader:
@@ -192,7 +194,7 @@ class Supervisor:
         return BenchmarkReader(self._status, self._watchdog)
 
     def _watch(self, tree: ProcessTree, booted_by_others: list[str]) -> Watch:
-        guard = BootGuard(self._job.myriads, booted_by_others)
+        guard = BootGuard(self._ports, booted_by_others)
         self._used_ports = guard.used_ports
         return Watch(self._status, self._recorder, tree, self._watchdog, self._surroundings, guard)
 
@@ -246,7 +248,7 @@ class Supervisor:
 
     def _stop(self, first_signal: int = signal.SIGTERM) -> Stopper:
         if self._stopper is None:
-            grace_s = _MYRIAD_STOP_GRACE_S if self._job.myriads else _STOP_GRACE_S
+            grace_s = _MYRIAD_STOP_GRACE_S if self._ports else _STOP_GRACE_S
             self._stopper = Stopper(first_signal, grace_s, time.monotonic())
             self._ticker.wake()
         return self._stopper
@@ -310,7 +312,7 @@ class Supervisor:
     async def _release_sticks(self) -> None:
         """Keep others out until the stick has reset, or they would take its absence as final."""
         deadline_s = time.monotonic() + _STICK_RESET_S
-        used = self._job.myriads and (self._used_ports or self._job.myriads)
+        used = self._ports and (self._used_ports or self._ports)
         while self._turn.locks and self._status.run.pid and time.monotonic() < deadline_s:
             sticks = sticks_for(used, self._surroundings.sticks())
             if all(stick.ready_to_boot for stick in sticks):

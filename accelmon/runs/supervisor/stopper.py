@@ -1,12 +1,11 @@
 """Which signal to send a run that is to stop, and when. A pure state machine."""
 
 import signal
-from typing import Literal
+
+from accelmon.runs.boot_safety import Danger
 
 BOOT_GRACE_S = 60  # a booted but mute stick holds the plugin for over 45 s
 _GIVE_UP_S = 10
-
-Danger = Literal["none", "may-boot", "booting"]
 
 
 class Stopper:

@@ -2,12 +2,12 @@
 
 import asyncio
 import contextlib
-import re
 import time
 from dataclasses import replace
 
 import psutil
 
+from accelmon.jobs import engines, targets
 from accelmon.model.device import Device, DeviceProcess
 from accelmon.model.job import Job
 from accelmon.model.run import Readings
@@ -30,7 +30,7 @@ _IDLE_REST_S = 2.5
 class Surroundings:
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._stick_watch = StickWatch() if job.myriads else None
+        self._stick_watch = StickWatch() if targets.of(job).stick_ports else None
         self._nvml = NvmlProber(1.0, Rescan(), bare_pids=True)
         self._sysfs = SysfsProber(1.0, Rescan(), LIVE)
         self._seen: dict[str, tuple[Device, ...]] = {"nvml": (), "sysfs": ()}
@@ -47,15 +47,11 @@ class Surroundings:
     async def follow_gpus(self) -> None:
         """Each probe takes CPU from the run, so only those that may tell of its device are run."""
         job = self._job
-        if (
-            job.benchmark
-            and job.devices
-            and all(d.startswith(("CPU", "MYRIAD")) for d in job.devices)
-        ):
+        if job.benchmark and targets.of(job).kinds <= {"CPU", "MYRIAD"}:
             return
         drivers = {site.device.driver for site in inventory.accelerators(LIVE)}
         async with asyncio.TaskGroup() as group:
-            if not (job.benchmark and job.benchmark.engine == "openvino"):
+            if "NVIDIA" not in engines.of(job).unused_vendors:
                 group.create_task(self._follow(self._nvml))
             if drivers - {None, "nvidia"}:
                 group.create_task(self._follow(self._sysfs))
@@ -75,12 +71,12 @@ class Surroundings:
 
     def gpus(self, own_pids: set[int]) -> list[Device]:
         """Those that the run was said to use, and those that list one of its processes."""
-        index = re.fullmatch(r"(?:CUDA|NVML):(\d+)", self._job.device or "", re.IGNORECASE)
+        target = targets.of(self._job)
         return [
             gpu
             for gpu in self._gpus
-            if gpu.id in ((self._job.device or "").lower(), *self.pci_addresses)
-            or (index and gpu.index == int(index[1]))
+            if gpu.id in self.pci_addresses
+            or target.names_device(gpu)
             or any(process.pid in own_pids for process in gpu.processes or ())
         ]
 

@@ -1,26 +1,23 @@
 """Waiting for a run's turn on its device."""
 
+import asyncio
 import contextlib
 import fcntl
 import os
 from collections.abc import Sequence
 
+from accelmon.jobs import targets
+from accelmon.jobs.targets import ANY_STICK
 from accelmon.model.device import Device
-from accelmon.model.job import ANY_STICK, Job
 from accelmon.model.run import Run
+from accelmon.model.snapshot import Snapshot
 from accelmon.probes.myriad import boot_mutex
-from accelmon.runs.supervisor.boot_guard import sticks_for
+from accelmon.probes.sysroot import LIVE
+from accelmon.runs.boot_safety import sticks_for
 from accelmon.settings import places
 
+_DEVICE_LIST_TIMEOUT_S = 10
 _GONE_FOR_GOOD_S = 3  # a stick is off the bus for about half a second as it resets
-
-
-def compete(job: Job, other: Job) -> bool:
-    either_roams = job.myriads and other.myriads and ANY_STICK in job.myriads | other.myriads
-    if either_roams or job.myriads & other.myriads:
-        return True
-    mine, theirs = ({d for d in j.devices if not d.startswith("MYRIAD")} for j in (job, other))
-    return bool(mine & theirs) or (bool(mine and theirs) and "AUTO" in mine | theirs)
 
 
 class Turn:
@@ -29,21 +26,38 @@ class Turn:
     def __init__(self, run: Run, now_s: float) -> None:
         self._run = run
         self._stick_seen_s = now_s
+        self._ports = targets.of(run.job).stick_ports
+        self._machine: Snapshot | None = None
         self.locks: list[int] = []
 
-    def obstacle(self, others: Sequence[Run], sticks: Sequence[Device], now_s: float) -> str | None:
-        """Why it can't start yet. Raises OSError if a lock can't be had at all."""
+    async def rivals(self, others: Sequence[Run]) -> list[Run]:
+        """Those that need one of its devices. The machine is read only if names can't tell."""
         job = self._run.job
-        for other in others:  # newest first
-            ahead = int(other.id) < int(self._run.id) and compete(job, other.job)
-            if ahead and (not job.share or (job.myriads and other.job.myriads)):
-                lost = " (lost, but its worker lives)" if other.worker_alive else ""
-                return f"behind run {other.id} on {other.device}{lost}"
-        if not job.myriads:
+        apart = (other.job for other in others if not targets.overlap(job, other.job))
+        if self._machine is None and any(targets.may_be_aliases(job, other) for other in apart):
+            from accelmon.inspection.probe_set import ProbeSet  # most runs do without its memory
+
+            probes = ProbeSet(1.0, LIVE)
+            with contextlib.suppress(TimeoutError):  # what has been read by then will do
+                async with asyncio.timeout(_DEVICE_LIST_TIMEOUT_S):
+                    await probes.settle()
+            self._machine = probes.snapshot()
+        return [other for other in others if targets.overlap(job, other.job, self._machine)]
+
+    def obstacle(self, rivals: Sequence[Run], sticks: Sequence[Device], now_s: float) -> str | None:
+        """Why it can't start yet. Raises OSError if a lock can't be had at all."""
+        for other in rivals:  # newest first
+            on_sticks = self._ports and targets.of(other.job).stick_ports
+            if int(other.id) < int(self._run.id) and (on_sticks or not self._run.job.share):
+                lost = (
+                    " (supervisor lost; its worker is still running)" if other.worker_alive else ""
+                )
+                return f"behind run {other.id} on {other.device or 'its device'}{lost}"
+        if not self._ports:
             return None
         if not self.locks and not self._lock():
             return "for another run to let go of the stick"
-        return self._stick_obstacle(sticks_for(job.myriads, sticks), now_s)
+        return self._stick_obstacle(sticks_for(self._ports, sticks), now_s)
 
     def release(self) -> None:
         for lock in self.locks:
@@ -61,12 +75,12 @@ class Turn:
             )
         self._stick_seen_s = now_s
         busy = [stick for stick in present if not stick.ready_to_boot]
-        if busy and (busy == present or ANY_STICK not in self._run.job.myriads):
+        if busy and (busy == present or ANY_STICK not in self._ports):
             return f"until stick {busy[0].id} is idle; it is {busy[0].state}"
         return None
 
     def _lock(self) -> bool:
-        ports = self._run.job.myriads
+        ports = self._ports
         # Where the plugin chooses, any stick may be taken, so that run needs them all.
         wanted = {"myriad": fcntl.LOCK_EX if ANY_STICK in ports else fcntl.LOCK_SH}
         wanted |= {f"myriad-{port}": fcntl.LOCK_EX for port in sorted(ports - {ANY_STICK})}

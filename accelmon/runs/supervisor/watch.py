@@ -5,19 +5,19 @@ from dataclasses import replace
 
 from accelmon.diagnose import run as diagnose_run
 from accelmon.diagnose.stall import Scene
+from accelmon.jobs import targets
 from accelmon.model.device import Device
 from accelmon.model.run import FOR_INPUT, FOR_READER, Phase, Readings
 from accelmon.probes.linux import processes
 from accelmon.probes.linux.cpu import CpuSensors
 from accelmon.probes.myriad import boot_mutex
 from accelmon.probes.sysroot import LIVE
+from accelmon.runs.boot_safety import BootGuard, Danger, sticks_for
 from accelmon.runs.supervisor import stalls
 from accelmon.runs.supervisor.benchmark_reader import BenchmarkReader
-from accelmon.runs.supervisor.boot_guard import BootGuard, sticks_for
 from accelmon.runs.supervisor.device_use import DeviceTally
 from accelmon.runs.supervisor.recorder import Recorder
 from accelmon.runs.supervisor.status import Status
-from accelmon.runs.supervisor.stopper import Danger
 from accelmon.runs.supervisor.streams import Streams
 from accelmon.runs.supervisor.surroundings import Surroundings
 from accelmon.runs.supervisor.terminal_input import TerminalInput
@@ -49,6 +49,7 @@ class Watch:
         guard: BootGuard,
     ) -> None:
         self._status = status
+        self._target = targets.of(status.run.job)
         self._recorder = recorder
         self._tree = tree
         self._watchdog = watchdog
@@ -69,7 +70,7 @@ class Watch:
 
     def danger(self) -> Danger:
         """Look afresh. The mutex is read last, so that a signal can follow at once."""
-        self._sticks = sticks_for(self._status.run.job.myriads, self._surroundings.sticks())
+        self._sticks = sticks_for(self._target.stick_ports, self._surroundings.sticks())
         self._mutex = boot_mutex.read()
         return self._guard.danger(self._mutex, self._sticks, self._tree.pids, time.monotonic())
 
@@ -80,7 +81,7 @@ class Watch:
             return _CALM_TICK_S if on_time else TICK_S
         is_due = watchdog.seconds_to_alarm < 2 * _SLOW_TICK_S
         may_be_killed = watchdog.alarm and run.job.kill_after_s is not None
-        may_boot = run.job.myriads or run.phase == "boot"
+        may_boot = self._target.stick_ports or run.phase == "boot"
         return TICK_S if is_due or may_be_killed or may_boot else _SLOW_TICK_S
 
     def judge(self, streams: Streams) -> float | None:
@@ -101,7 +102,7 @@ class Watch:
 
         # Near an alarm, the evidence must be fresh.
         calm_s = min(self._watchdog.idle_s, self._watchdog.seconds_to_alarm)
-        is_idle = calm_s >= _IDLE_AFTER_S and not self._status.run.job.myriads
+        is_idle = calm_s >= _IDLE_AFTER_S and not self._target.stick_ports
         self._surroundings.is_idle = self._tree.is_idle = is_idle
         if now_s - self._readings_s >= (_IDLE_READINGS_EVERY_S if is_idle else _READINGS_EVERY_S):
             self._take_readings(now_s)
@@ -139,7 +140,7 @@ class Watch:
         span_s, self._readings_s = min(now_s - self._readings_s, _LOG_READINGS_EVERY_S), now_s
 
         other_load = around.other_gpu_load(own_pids)
-        on_cpu = "CPU" in (run.execution_devices or run.job.devices)
+        on_cpu = "CPU" in (run.execution_devices or self._target.kinds)
         needs_cpu = (readings.worker_cpu_percent or 0) >= _NEEDS_CPU_PERCENT
         if on_cpu and (needs_cpu if run.job.program else run.phase == "measure"):
             other_load = other_load or around.other_cpu_load(self._vitals.cpu_s, now_s)

@@ -13,7 +13,7 @@ import tty
 from collections.abc import Sequence
 from pathlib import Path
 
-from accelmon.jobs import options
+from accelmon.jobs import engines, options
 from accelmon.model import codec
 from accelmon.model.job import Job, Runtime
 from accelmon.model.run import TAG_VARIABLE, WorkerIdentity
@@ -21,7 +21,6 @@ from accelmon.probes.linux import processes
 from accelmon.runs.control import Follower
 from accelmon.runs.environment import restored
 
-_SCRIPTS = Path(__file__).parents[2] / "workers"
 _TERMINAL_ROWS = 40
 # The script must see no arguments, since it would take them for its own.
 _SOURCE_THEN_RUN = (
@@ -90,7 +89,7 @@ def _benchmark_command(job: Job, channel: int, environment: dict[str, str]) -> l
     settings = codec.document(
         job.benchmark, device=job.device, command_line=options.command_line(job)
     )
-    script = _SCRIPTS / f"bench_{job.benchmark.engine}.py"
+    script = engines.of(job).worker
     command = [runtime.python or "python3", str(script), str(channel), codec.to_json(settings)]
     if not runtime.setupvars:
         return command

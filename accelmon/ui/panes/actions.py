@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
+from accelmon.jobs import engines
 from accelmon.model.job import Sweep
 from accelmon.text import units
 from accelmon.ui.draw.line import Line, join, key_hint, text
@@ -42,8 +43,8 @@ class ActionsPane(Pane):
             command = shlex.join(job.program.arguments if job.program else ())
             fields.append(("command", text(command, "strong")))
         else:
-            fields.append(("model", text(job.name, "strong")))
-            if job.benchmark.engine != "opencl":
+            fields.append(("model", text(engines.job_name(job), "strong")))
+            if "hint" in engines.of(job).options:
                 fields.append(("hint", text(" ".join(grid.hints) or job.benchmark.hint)))
             fields.append(("duration", text(units.duration(job.benchmark.duration_s))))
         return fields + [("sweep", text(units.count(grid.run_count, "run")))] * bool(job.sweep)

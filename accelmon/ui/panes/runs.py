@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from textual.message import Message
 
+from accelmon.jobs import engines
 from accelmon.model.run import Run
 from accelmon.ui.draw import prose
 from accelmon.ui.draw.line import Line, blank, text
@@ -29,9 +30,9 @@ class RunsPane(ListPane[Run]):
     def why_empty(self) -> str:
         job = self.state.job
         what = (
-            f"benchmark {job.name} on {job.device or 'its first device'}"
+            f"benchmark {engines.job_name(job)} on {job.device or 'its first device'}"
             if job.benchmark
-            else f"run {job.name}"
+            else f"run {engines.job_name(job)}"
         )
         invitation = f"No runs yet. Press b to {what}."
         return self.state.snapshot.probe("runs").error or invitation

@@ -2,19 +2,18 @@
 
 import shlex
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import ClassVar, NamedTuple
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
-from textual.widget import Widget
 from textual.widgets import Label
 
-from accelmon.jobs import grid
+from accelmon.jobs import building, engines
+from accelmon.jobs.options import OPTIONS
 from accelmon.model.errors import UserError
-from accelmon.model.job import ENGINES, HINTS, Benchmark, Job, Program, Sweep, parse_duration_s
+from accelmon.model.job import HINTS, Benchmark, Job, Sweep
 from accelmon.sources.source import Source
 from accelmon.ui.background import in_background
 from accelmon.ui.draw import prose
@@ -32,6 +31,10 @@ _FIELDS = {
     "sweep": ("model", "duration", "shape", "engine", *_GRID, "hints", "streams"),
     "command sweep": ("command", *_GRID, "pauses", "kill after"),
 }
+
+# The option behind each row. The grid's rows hold lists of its values.
+_OPTIONS = {"on device": "device", "duration": "duration_s", "pauses": "longest_pause_s"}
+_OPTIONS |= {"kill after": "kill_after_s", "devices": "device", "batches": "batch", "hints": "hint"}
 
 
 class Decision(NamedTuple):
@@ -81,7 +84,7 @@ class JobForm(Dialog[None]):
         self._source = source
         kind = list(_FIELDS)[bool(job.program) + 2 * bool(job.sweep)]
         self._kind = Choice(state, lambda: list(_FIELDS), kind)
-        self._engine = Choice(state, lambda: ENGINES, benchmark.engine)
+        self._engine = Choice(state, lambda: list(engines.ENGINES), benchmark.engine)
         sweep = job.sweep or Sweep()
         self._grid = {
             "devices": Field(" ".join(sweep.devices), "such as CPU GPU; in a command, {device}"),
@@ -109,7 +112,7 @@ class JobForm(Dialog[None]):
             _typed(job.kill_after_s), "seconds stalled; else never, or 30 in a sweep"
         )
         self._notes = FormNotes(state)
-        self._fields: dict[str, Widget] = {
+        self._fields: dict[str, Choice | Field] = {
             "run a": self._kind,
             "device": self._device,
             "model": self._model,
@@ -146,8 +149,7 @@ class JobForm(Dialog[None]):
 
     def on_choice_changed(self) -> None:
         for name, row in self._rows.items():
-            of_models = name in ("model", "hint", "shape") and self._engine.value == "opencl"
-            row.display = name in ("run a", *_FIELDS[self._kind.value]) and not of_models
+            row.display = name == "run a" or name in self._shown_rows()
         if self._device.value not in self._offered() and self.focused is self._engine:
             self._device.value = next(iter(self._offered()), "CPU")
         self._device.redraw()
@@ -192,67 +194,39 @@ class JobForm(Dialog[None]):
         self._notes.checking = False
         self._notes.redraw()
 
+    def _shown_rows(self) -> list[str]:
+        taken = ("engine", *engines.named(self._engine.value).options)
+        rows = ((row, OPTIONS.get(_OPTIONS.get(row, row))) for row in _FIELDS[self._kind.value])
+        return [
+            row
+            for row, option in rows
+            if "command" in self._kind.value
+            or not option
+            or option.owner is not Benchmark
+            or option.field in taken
+        ]
+
     def _job(self) -> Job:
-        kind = self._kind.value
-        job = self._command_job() if "command" in kind else self._benchmark_job()
-        if "sweep" not in kind:
-            return job
-        lists = {name: field.value * (name in _FIELDS[kind]) for name, field in self._grid.items()}
-        repeat = grid.count("the repeat", self._repeat.value.strip() or "1")
-        return replace(job, device=None, sweep=grid.parse(**lists, repeat=repeat))
-
-    def _command_job(self) -> Job:
-        return Job(
-            device=self._uses.value.strip() or None,
-            program=Program(arguments=_split(self._command.value)),
-            longest_pause_s=_optional_s(self._pause.value),
-            kill_after_s=_optional_s(self._kill_after.value),
-        )
-
-    def _benchmark_job(self) -> Job:
-        benchmark = Benchmark(
-            engine=next(engine for engine in ENGINES if engine == self._engine.value),
-            duration_s=parse_duration_s(self._duration.value),
-        )
-        if benchmark.engine != "opencl":
-            benchmark = replace(
-                benchmark,
-                model=self._model.value.strip() or None,
-                hint=next(hint for hint in HINTS if hint == self._hint.value),
-                shape=self._shape.value.strip() or None,
+        typed = {row: self._fields[row].value.strip() for row in self._shown_rows()}
+        command = building.split_command(typed.pop("command")) if "command" in typed else None
+        axes = {_OPTIONS.get(row, row): typed.pop(row) for row in self._grid if row in typed}
+        try:
+            given = ((OPTIONS[_OPTIONS.get(row, row)], text) for row, text in typed.items() if text)
+            values = {option.field: building.parse(option, text) for option, text in given}
+            building.validate(job := building.build(values, command, axes or None))
+        except building.OptionError as error:
+            rows = (
+                row for row in self._shown_rows() if _OPTIONS.get(row, row) == error.option.field
             )
-        return Job(device=self._device.value, benchmark=benchmark)
+            raise UserError(f"{next(rows, error.option.flag)}: {error.reason}") from None
+        return job
 
     def _devices(self) -> list[str]:
         return list(dict.fromkeys([*self._offered(), self._device.value]))
 
     def _offered(self) -> list[str]:
-        snapshot = self._state.snapshot
-        if self._engine.value == "onnxruntime":
-            return ["CPU", *(["CUDA", "TENSORRT"] if snapshot.cuda_gpus else []), "QNN"]
-        if self._engine.value == "opencl":
-            devices = (device for platform in snapshot.opencl for device in platform.devices)
-            return list(filter(None, (d.pci_address or d.type for d in devices)))
-        offered = [device.name for device in snapshot.openvino_devices]
-        return [*offered, *["MYRIAD"] * bool(snapshot.sticks), *["AUTO"] * bool(offered)]
+        return engines.named(self._engine.value).offered_devices(self._state.snapshot)
 
 
 def _typed(seconds: float | None) -> str:
     return "" if seconds is None else f"{seconds:.10g}"
-
-
-def _optional_s(typed: str) -> float | None:
-    return parse_duration_s(typed) if typed.strip() else None
-
-
-def _split(command: str) -> tuple[str, ...]:
-    """Quotes group words as in a shell. Nothing else that a shell does is done."""
-    try:
-        words = shlex.split(command)
-    except ValueError as error:
-        raise UserError(f"the command is not complete: {str(error).lower()}") from None
-    if operators := {"|", "||", "&", "&&", ";", ">", ">>", "<"}.intersection(
-        words, command.split()
-    ):
-        raise UserError(f"{min(operators)} needs a shell; write sh -c '...', or put it in quotes")
-    return tuple(words)

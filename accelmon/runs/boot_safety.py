@@ -1,12 +1,23 @@
-"""Whether a signal might cut a stick's firmware upload short, which can wedge it."""
+"""The one rule for whether a run may be about to boot a stick.
 
+A signal or a USB reset that cuts a firmware upload short can wedge the stick.
+"""
+
+import time
 from collections.abc import Collection, Sequence
+from typing import Literal
 
+from accelmon.jobs import targets
+from accelmon.jobs.targets import ANY_STICK
 from accelmon.model.device import Device
-from accelmon.model.job import ANY_STICK
+from accelmon.model.run import TAG_VARIABLE, Run
+from accelmon.probes.linux import processes
+from accelmon.probes.myriad import boot_mutex
 from accelmon.probes.myriad.boot_mutex import BootMutex
 from accelmon.probes.myriad.stick_states import REAPPEAR_S
-from accelmon.runs.supervisor.stopper import Danger
+from accelmon.probes.myriad.stick_watch import StickWatch
+
+Danger = Literal["none", "may-boot", "booting"]
 
 
 def sticks_for(ports: Collection[str], sticks: Sequence[Device]) -> list[Device]:
@@ -50,3 +61,21 @@ class BootGuard:
         if not stick.has_booted:
             return False
         return bool(holders & own_pids) if holders else stick.id not in self._booted_by_others
+
+
+def may_boot(run: Run) -> bool:
+    """From outside its supervisor. Whatever state it reads, it counts while its worker lives."""
+    ports = targets.of(run.job).stick_ports
+    if not ports or run.worker is None:
+        return False
+    sticks = StickWatch().look()
+    holders = (process.pid for stick in sticks for process in stick.processes or ())
+    own_pids = {pid for pid in holders if owns(run, pid)}
+    # A stick that another user holds is not its own.
+    guard = BootGuard(ports, [stick.id for stick in sticks if stick.processes is None])
+    return guard.danger(boot_mutex.read(), sticks, own_pids, time.monotonic()) != "none"
+
+
+def owns(run: Run, pid: int) -> bool:
+    task, tag = processes.read(pid), processes.variable(pid, TAG_VARIABLE)
+    return bool(task and run.worker and (task.session == run.pid or tag == run.worker.tag))

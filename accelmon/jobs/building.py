@@ -1,0 +1,147 @@
+"""From options' values to a job, and the one check of those values, wherever they come from."""
+
+import difflib
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from accelmon.jobs import engines, options, targets
+from accelmon.jobs.options import OPTIONS, Option
+from accelmon.model.errors import UserError
+from accelmon.model.job import Benchmark, Job, Program, Runtime, Sweep
+
+AXES = {"device": "devices", "batch": "batches", "hint": "hints", "streams": "streams"}
+_ALIASES = {"tput": "throughput", "ctput": "cumulative_throughput"}
+_YES, _NO = ("yes", "true", "t", "y", "1"), ("no", "false", "f", "n", "0")
+_SHELL_OPERATORS = {"|", "||", "&", "&&", ";", ">", ">>", "<"}
+_MAX_CHARACTERS = 4096
+_MAX_INPUTS = 1000
+
+
+class OptionError(UserError):
+    def __init__(self, option: Option, reason: str) -> None:
+        super().__init__(f"{option.flag}: {reason}")
+        self.option = option
+        self.reason = reason
+
+
+def parse(option: Option, text: str) -> Any:
+    """Its value, from what a person typed. Whether that is in range is left to `validate`."""
+    word = text.lower()
+    if option.choices:
+        by_word = {choice.lower(): choice for choice in option.choices}
+        if choice := by_word.get(_ALIASES.get(word, word)):
+            return choice
+    elif option.kind is bool:
+        if word in _YES + _NO:
+            return word in _YES
+    elif option.kind in (int, float):
+        if re.fullmatch(r"[+-]?[\w.+-]{1,20}", text, re.ASCII):
+            try:
+                return option.kind(text)
+            except ValueError:
+                pass
+    else:
+        return text
+    raise _refusal(option, text)
+
+
+def split_command(command: str) -> tuple[str, ...]:
+    """Quotes group words as in a shell. Nothing else that a shell does is done."""
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise UserError(f"the command is not complete: {str(error).lower()}") from None
+    if operators := _SHELL_OPERATORS.intersection(words, command.split()):
+        raise UserError(f"{min(operators)} needs a shell; write sh -c '...', or put it in quotes")
+    return tuple(words)
+
+
+def build(
+    values: Mapping[str, Any],
+    command: tuple[str, ...] | None = None,
+    axes: Mapping[str, str] | None = None,
+) -> Job:
+    """A benchmark, or a run of `command`. `axes` makes it a sweep, with lists as typed."""
+
+    def fields(owner: type) -> dict[str, Any]:
+        return {o.field: values[o.field] for o in options.owned_by(owner) if o.field in values}
+
+    job, own = Job(**fields(Job)), fields(Benchmark)
+    if axes is not None:
+        lists: dict[str, Any] = {
+            AXES[field]: _listed(OPTIONS[field], typed) for field, typed in axes.items()
+        }
+        job = replace(job, sweep=Sweep(**lists, **fields(Sweep)))
+    if command is not None:
+        for option in options.given(Benchmark(**own)):
+            raise OptionError(option, "it is for a benchmark, not for a command")
+        return replace(job, program=Program(arguments=command, **fields(Program)))
+    if "iterations" in own:
+        own.setdefault("duration_s", 0.0)
+    if own.get("api") == "sync":
+        own.setdefault("hint", "latency")
+    runtime = Runtime(**fields(Runtime)) if any(fields(Runtime).values()) else None
+    return replace(job, benchmark=Benchmark(**own, runtime=runtime))
+
+
+def validate(job: Job) -> None:
+    """All that can be told without the machine. Raises UserError."""
+    benchmark = job.benchmark
+    if (benchmark is None) == (job.program is None):
+        raise UserError("a job is either a benchmark or a program")
+    for part in filter(None, (job, benchmark, job.program, job.sweep)):
+        for option in options.owned_by(type(part)):
+            value = getattr(part, option.field)
+            by_count = (
+                option.field == "duration_s" and benchmark and benchmark.iterations is not None
+            )
+            if value is not None and not (by_count and value == 0):
+                _check_value(option, value)
+    for field, axis in AXES.items():
+        for value in getattr(job.sweep, axis, ()):
+            if benchmark or (field == "batch" and value < 1):  # a command may take any other
+                _check_value(OPTIONS[field], value)
+    if benchmark:
+        _check_engine(benchmark)
+
+
+def _check_engine(benchmark: Benchmark) -> None:
+    engine = engines.named(benchmark.engine)
+    for option in options.given(benchmark):
+        if option.field not in ("engine", *engine.options):
+            raise OptionError(option, f"{engine.title} does not take this option")
+    if not benchmark.model and not engine.built_in_work:
+        raise OptionError(OPTIONS["model"], f"{engine.title} needs {engine.model_files}")
+
+
+def _check_value(option: Option, value: Any) -> None:
+    if isinstance(value, tuple) and len(value) > _MAX_INPUTS:
+        raise OptionError(option, f"give up to {_MAX_INPUTS} paths, or name their folder")
+    if isinstance(value, str) and len(value) > _MAX_CHARACTERS:
+        raise OptionError(option, f"give up to {_MAX_CHARACTERS} characters")
+    if option.limits and not option.limits[0] <= value <= option.limits[1]:
+        raise _refusal(option, f"{value:.15g}" if isinstance(value, float) else str(value))
+    if option.form and value and not re.fullmatch(option.form[0], value, re.ASCII):
+        raise OptionError(option, f"{value[:60]!r} is not {option.form[1]}")
+    if option.choices and value not in option.choices:
+        raise _refusal(option, value)
+
+
+def _refusal(option: Option, text: str) -> OptionError:
+    wanted, advice = "true or false", ""
+    if option.limits:
+        number = "seconds" if option.field.endswith("_s") else "a number"
+        what = "a whole number" if option.kind is int else number
+        wanted = f"{what} from {option.limits[0]:g} to {option.limits[1]:.0f}"
+    elif option.choices:
+        wanted = f"one of {', '.join(option.choices)}"
+        nearest = difflib.get_close_matches(text, option.choices, n=1)
+        advice = f"; did you mean `{nearest[0]}`?" if nearest else ""
+    return OptionError(option, f"give {wanted}, not {text[:40]!r}{advice}")
+
+
+def _listed(option: Option, typed: str) -> tuple[Any, ...]:
+    return tuple(dict.fromkeys(parse(option, word) for word in targets.split(typed) if word))

@@ -1,0 +1,36 @@
+"""OpenVINO, the default engine."""
+
+from accelmon.jobs.engines.record import MODEL_OPTIONS, WORKERS, Engine
+from accelmon.model.device import Device
+from accelmon.model.job import myriad_name
+from accelmon.model.snapshot import Snapshot
+
+_OWN_OPTIONS = (
+    "input_type output_type streams pin infer_precision cache_folder config_file counters "
+    "report_type report_folder json_report"
+)
+
+
+def _offered_devices(snapshot: Snapshot) -> list[str]:
+    names = [device.name for device in snapshot.openvino_devices]
+    return [*names, *(["MYRIAD"] if snapshot.sticks else []), *(["AUTO"] if names else [])]
+
+
+def _name_of(device: Device) -> str | None:
+    return myriad_name(device.id, device.name) if device.kind == "myriad" else device.openvino_name
+
+
+ENGINE = Engine(
+    title="OpenVINO",
+    worker=WORKERS / "bench_openvino.py",
+    options=MODEL_OPTIONS.union(_OWN_OPTIONS.split()),
+    built_in_work="synthetic SqueezeNet",
+    model_files="an .onnx file, or an IR .xml with its whole .bin beside it",
+    offered_devices=_offered_devices,
+    name_of=_name_of,
+    plain_gpu=("gpu", "Intel"),
+    unused_vendors=frozenset({"NVIDIA"}),
+    has_runtimes=True,
+    compile_crash_fix="OpenVINO loads every OpenCL driver here. `accelmon snapshot` names a "
+    "broken one.",
+)
