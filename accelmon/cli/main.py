@@ -5,6 +5,8 @@ import contextlib
 import io
 import signal
 import sys
+from pathlib import Path
+from typing import Any
 
 from accelmon import __version__
 from accelmon.cli import descriptors, exit_codes, output
@@ -53,11 +55,11 @@ _READ_A_SYSROOT = (dashboard, snapshot, stream, doctor, explain)
 
 
 def build_parser() -> argparse.ArgumentParser:
+    examples = Path(__file__).with_name("examples.txt").read_text().splitlines()
     parser = argparse.ArgumentParser(
         prog="accelmon",
-        description="Watch inference accelerators and benchmark them. "
-        "With no command, open the dashboard.",
-        allow_abbrev=False,
+        description="Watch and benchmark accelerators. With no command, open the dashboard.",
+        **_help_settings(examples, None),
     )
     parser.add_argument("--version", action="version", version=f"accelmon {__version__}")
     dashboard.configure(parser)
@@ -65,7 +67,8 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for module in _COMMANDS:
         name, summary = module.__name__.rpartition(".")[2], module.__doc__
-        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        settings = _help_settings(examples, name)
+        command = commands.add_parser(name, help=summary, description=summary, **settings)
         module.configure(command)
         command.add_argument("--json", action="store_true", help="print one JSON object")
         for flag in ("--readonly", "--ascii"):  # so that they may stand after the command too
@@ -74,6 +77,14 @@ def build_parser() -> argparse.ArgumentParser:
             )
         command.set_defaults(module=module)
     return parser
+
+
+def _help_settings(examples: list[str], command: str | None) -> dict[str, Any]:
+    words = ((line, line.split()[1]) for line in examples)
+    own = (line for line, word in words if (word if word.isalpha() else None) == command)
+    epilog = "examples:\n  " + "\n  ".join(own)
+    formatter = argparse.RawDescriptionHelpFormatter
+    return {"epilog": epilog, "formatter_class": formatter, "allow_abbrev": False}
 
 
 def _name(arguments: argparse.Namespace) -> str:
