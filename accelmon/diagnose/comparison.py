@@ -14,6 +14,7 @@ from itertools import pairwise
 from accelmon.jobs.options import FLAGS
 from accelmon.model.comparison import Comparison, Difference, Side, Verdict
 from accelmon.model.errors import UserError
+from accelmon.model.finding_ids import Trait, has_trait
 from accelmon.model.run import Run, Sample
 
 Measured = tuple[Run, Sequence[Sample]]
@@ -23,7 +24,6 @@ _LEAST_PARTS = 3
 _LEAST_NOISE = 0.025  # from one start to the next, memory and threads fall differently
 _SHARED_NOISE = 0.15  # where other work was seen, which may have been steady throughout
 _DEVIATIONS = 2.5
-_DOUBTS = ("device-busy", "device-fallback", "run-stalled")
 
 
 def compare(a: Sequence[Measured], b: Sequence[Measured]) -> Comparison:
@@ -132,7 +132,8 @@ def _mixed(side: Sequence[Measured]) -> Iterator[str]:
 def _warnings(run: Run) -> Iterator[str]:
     if run.state != "finished":
         yield f"Run {run.id} is {run.state}, so its figures are of a part of it."
-    yield from (f"Run {run.id}: {f.title}." for f in run.findings if f.id in _DOUBTS)
+    doubts = (finding for finding in run.findings if has_trait(finding.id, Trait.SKEWS_RESULT))
+    yield from (f"Run {run.id}: {finding.title}." for finding in doubts)
     for use in run.device_use:
         if use.throttled_percent:
             yield f"Run {run.id} was throttled {use.throttled_percent:.0f}% of the time."

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from accelmon.model.checkup import Checkup
 from accelmon.model.finding import Finding
+from accelmon.model.finding_ids import Trait, has_trait
 from accelmon.model.snapshot import Snapshot
 
 _NO_WAY_IN = (
@@ -84,7 +85,7 @@ def may_help(from_log: Sequence[Finding]) -> bool:
 
 
 def wants_binary(from_log: Sequence[Finding]) -> bool:
-    return from_log[0].id.startswith("cuda-")
+    return has_trait(from_log[0].id, Trait.CUDA_CODE)
 
 
 def sharpen(
@@ -111,28 +112,30 @@ def _bears_on(finding: Finding, symptom: Finding, words: str, snapshot: Snapshot
     device = snapshot.device(finding.subject)
     if symptom.id == "device-permission":
         place = re.search(r"/dev/[a-z]+|mvnc.mutex", " ".join(symptom.evidence))
-        on_usb = finding.id == "myriad-lock-unusable" or (device and device.kind == "myriad")
-        return place[0] in finding.title if place else bool(on_usb and _ABOUT_USB.search(words))
+        if place:
+            return place[0] in (finding.path or "")
+        on_usb = has_trait(finding.id, Trait.USB) or (device and device.kind == "myriad")
+        return bool(on_usb and _ABOUT_USB.search(words))
     kind, vendor = _wanted(symptom, words)
     if device is None:
-        if finding.id.startswith(("usb-", "myriad-")):
+        if has_trait(finding.id, Trait.USB):
             return kind == "myriad"
         uses_opencl = vendor != "NVIDIA" and not snapshot.gpus
         return (
             kind == "gpu"
-            and (uses_opencl or not finding.id.startswith("opencl-"))
+            and (uses_opencl or not has_trait(finding.id, Trait.OPENCL))
             and finding.id != "library-not-found"
         )
     if finding.id == "device-not-available" and device.vendor != "Intel":  # not OpenVINO's kind
         return (kind, vendor) == ("gpu", "Intel")
-    if vendor == "NVIDIA" and finding.id.startswith("opencl-"):
+    if vendor == "NVIDIA" and has_trait(finding.id, Trait.OPENCL):
         return False
     return device.kind == kind and vendor in (None, device.vendor)
 
 
 def _wanted(symptom: Finding, words: str) -> tuple[str | None, str | None]:
     """The kind of device that the program was after and its maker, where the log tells."""
-    if "myriad" in symptom.id or "MYRIAD" in words:
+    if has_trait(symptom.id, Trait.USB) or "MYRIAD" in words:
         return "myriad", None
     if re.search(r"\bNPU", words):
         return "npu", None

@@ -57,9 +57,8 @@ def describe(device: Device, samples: Samples) -> None:
         add(_STATE, state == device.state, state=state)
 
     add(_LOAD, scaled(device.util_percent, _PERCENT), bound=device.util_bound or "exact")
-    # Engines are summed over the processes in sight. Only a note tells that some are hidden.
-    bound = "lower" if device.util_bound or device.notes else "exact"
     for engine in device.engines:
+        bound = engine.util_bound or "exact"
         add(_ENGINE_LOAD, scaled(engine.util_percent, _PERCENT), engine=engine.name, bound=bound)
     for field, factor, family in _READINGS:
         add(family, scaled(getattr(device, field), factor))

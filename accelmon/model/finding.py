@@ -15,6 +15,7 @@ class Finding:
     evidence: tuple[str, ...] = ()
     fix: str | None = None
     subject: str | None = None  # the device id, ICD, probe or run that it is about
+    path: str | None = None  # the device node or lock file that this user may not open
 
 
 def worst_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:

@@ -15,6 +15,7 @@ SUPPLY_REASONS = ("hardware slowdown", "power brake", "current limit")
 class Engine:
     name: str
     util_percent: float | None = None
+    util_bound: Bound | None = None
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

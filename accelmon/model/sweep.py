@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from accelmon.model.finding import Finding
+from accelmon.model.finding_ids import Trait, has_trait
 from accelmon.model.job import Cell, Hint, Job, Sweep
 from accelmon.model.run import Run
 
@@ -83,7 +84,7 @@ def outcome(run: Run) -> str:
     """A word for how it ended: the cause if one is known, else the signal or the exit code."""
     if not run.went_wrong and not _fell_back(run):
         return WORKS if run.state == "finished" else run.state
-    if (cause := _cause(run)) and not cause.id.startswith("run-"):
+    if (cause := _cause(run)) and not has_trait(cause.id, Trait.RUN_STATUS):
         return cause.id
     return (
         {"killed": "hung", "lost": "lost"}.get(run.state) or run.signal or f"exit {run.exit_code}"

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from accelmon.model.errors import UserError
 from accelmon.model.finding import Finding, worst_first
+from accelmon.model.finding_ids import Trait, has_trait
 from accelmon.model.run import Run
 from accelmon.probes.sysroot import LIVE
 from accelmon.runs import output
@@ -18,7 +19,8 @@ async def explained(run: Run, folder: Path) -> tuple[Finding, ...]:
     from accelmon.inspection.explanation import with_local_facts  # only a failure pays for this
 
     # A benchmark's worker may have named the cause itself.
-    named = [f for f in run.findings if f.severity == "error" and not f.id.startswith("run-")]
+    errors = (finding for finding in run.findings if finding.severity == "error")
+    named = [finding for finding in errors if not has_trait(finding.id, Trait.RUN_STATUS)]
     benchmark = run.job.benchmark
     if named and benchmark and benchmark.engine == "onnxruntime" and run.device == "GPU":
         return run.findings  # no provider has that name, whatever the machine holds
@@ -40,7 +42,7 @@ def from_output(folder: Path) -> tuple[Finding, ...]:
 
 def in_hindsight(run: Run, folder: Path) -> Run:
     """A run that was stored without a cause may have one by today's signatures."""
-    if not run.went_wrong or any(not f.id.startswith("run-") for f in run.findings):
+    if not run.went_wrong or any(not has_trait(f.id, Trait.RUN_STATUS) for f in run.findings):
         return run
     return replace(run, findings=_before(from_output(folder), run))
 

@@ -13,13 +13,12 @@ from itertools import compress
 from typing import Any, TypeVar
 
 from accelmon.model.checkup import Chain
+from accelmon.model.comparison import Comparison
 from accelmon.model.cuda_code import Target
 from accelmon.model.device import Device, DeviceProcess
-from accelmon.model.gpu import Engine
 from accelmon.model.job import MIN_DURATION_S, Benchmark, Sweep
 from accelmon.model.recovery import Plan
-from accelmon.model.run import Run
-from accelmon.model.snapshot import Snapshot
+from accelmon.model.run import DeviceUse, Run
 
 T = TypeVar("T")
 
@@ -27,9 +26,12 @@ _LARGEST = 2**53
 _SMALLEST = 1e-12  # dividing by less could overflow
 _MOST_CHARACTERS = 128 * 2**10
 _MAX_SWEEP_CELLS = 4096  # a replay builds each one
-# Readings and runs go below zero in only two fields. Other results may be differences.
-_UNSIGNED_MODULES = {kind.__module__ for kind in (Snapshot, Device, Engine, Run, Benchmark)}
-_SIGNED_FIELDS = ("temperature_c", "exit_code")
+_SIGNED_FIELDS: dict[type, tuple[str, ...]] = {  # no other field can be below zero
+    Device: ("temperature_c",),
+    DeviceUse: ("max_temperature_c",),
+    Run: ("exit_code",),
+    Comparison: ("change_percent", "change_low_percent", "change_high_percent"),
+}
 _RUN_ID = re.compile("[0-9]{1,18}")
 _IS_SOUND: dict[type, Callable[[Any], object]] = {
     Run: lambda run: _RUN_ID.fullmatch(run.id),
@@ -83,7 +85,7 @@ def _vet_fields(value: Any) -> Any:
                 continue
         elif (usual is float or usual is int) and _SMALLEST <= given <= _LARGEST:
             continue
-        signed = kind.__module__ not in _UNSIGNED_MODULES or name in _SIGNED_FIELDS
+        signed = name in _SIGNED_FIELDS.get(kind, ())
         if (kept := _vet(given, -_LARGEST if signed else 0)) is not given:
             changes[name] = kind.__dataclass_fields__[name].default if kept is _UNFIT else kept
             if changes[name] is dataclasses.MISSING:

@@ -10,16 +10,20 @@ _AXES = ("device", "hint", "streams", "batch")
 _MOST_COLUMNS = 6
 
 
-def matrix(sweep: SweepResult) -> list[list[str]]:
-    """A heading, then a row for each device. The last axis that varies runs across."""
+def layout(sweep: SweepResult) -> tuple[list[str], dict[str, list[CellResult]]]:
+    """The columns' titles, and each row's cells by its name. The last varying axis runs across."""
     varying = _varying(sweep.cells)
     across = [axis for axis in varying[1:][-1:] if len(_values(sweep.cells, axis)) <= _MOST_COLUMNS]
     down = [axis for axis in varying if axis not in across] or ["device"]
-    rows: dict[str, list[str]] = {}
+    rows: dict[str, list[CellResult]] = {}
     for cell in sweep.cells:
-        rows.setdefault(label(cell, down) or sweep.name, []).append(_entry(cell))
-    titles = dict.fromkeys(label(cell, across) or "result" for cell in sweep.cells)
-    return [["", *titles], *([name, *entries] for name, entries in rows.items())]
+        rows.setdefault(label(cell, down) or sweep.name, []).append(cell)
+    return list(dict.fromkeys(label(cell, across) or "result" for cell in sweep.cells)), rows
+
+
+def matrix(sweep: SweepResult) -> list[list[str]]:
+    titles, rows = layout(sweep)
+    return [["", *titles], *([name, *map(entry, cells)] for name, cells in rows.items())]
 
 
 def progress(sweep: SweepResult) -> str:
@@ -41,7 +45,7 @@ def summary(sweep: SweepResult) -> str:
 
 
 def cell_line(cell: CellResult) -> str:
-    return f"{label(cell, _AXES)} {_entry(cell)}".strip()
+    return f"{label(cell, _AXES)} {entry(cell)}".strip()
 
 
 def causes(sweep: SweepResult) -> Facts:
@@ -64,7 +68,7 @@ def _values(cells: Sequence[CellResult], axis: str) -> list[object]:
     return list(dict.fromkeys(getattr(cell, axis) for cell in cells))
 
 
-def _entry(cell: CellResult) -> str:
+def entry(cell: CellResult) -> str:
     rate = (
         "" if cell.throughput_fps is None else units.rate(cell.throughput_fps, cell.throughput_unit)
     )

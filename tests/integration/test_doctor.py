@@ -386,6 +386,17 @@ def test_only_a_fault_on_the_program_s_way_narrows_its_log(machine, tree, line, 
     assert "udev/rules" not in str(finding)
 
 
+def test_a_refused_node_narrows_a_log_that_names_its_folder(machine, tree):
+    intel_gpu(tree)
+    as_user(tree, in_group=False)
+    line = f"open {RENDER}: Permission denied"
+
+    finding = machine.parsed(machine.run("explain", "--json", input=line))["findings"][0]
+
+    assert (finding["id"], finding["path"]) == ("device-permission", RENDER)
+    assert "usermod" in finding["fix"]
+
+
 def test_what_is_left_out_on_purpose_is_no_error(machine, tree):
     nvidia_gpu(tree)
     tree.pci("0000:02:00.0", "10de:2206", "vfio-pci")

@@ -68,8 +68,13 @@ def test_a_snapshot_is_in_base_units_and_leaves_out_the_unknown(machine):
 
 def test_a_load_that_is_only_a_bound_says_so():
     gpu = Device(id="", kind="gpu", state="ok", util_percent=40)
-    gpu = replace(gpu, engines=(Engine(name="render", util_percent=30),))
-    doubts = ({}, {"util_bound": "lower"}, {"util_bound": "upper"}, {"notes": ("Some hide.",)})
+    exact = Engine(name="render", util_percent=30)
+    doubts = (
+        {"engines": (exact,), "notes": ("Its power includes the CPU's.",)},
+        {"engines": (replace(exact, util_bound="lower"),), "util_bound": "lower"},
+        {"engines": (exact,), "util_bound": "upper"},
+        {"engines": (replace(exact, util_bound="lower"),)},
+    )
 
     metrics = metrics_of(devices=[replace(gpu, id=str(n), **d) for n, d in enumerate(doubts)])
 
@@ -77,7 +82,7 @@ def test_a_load_that_is_only_a_bound_says_so():
         return [s.labels["bound"] for s in metrics.samples if s.value == load]
 
     assert bounds(0.4) == ["exact", "lower", "upper", "exact"]
-    assert bounds(0.3) == ["exact", "lower", "lower", "lower"]
+    assert bounds(0.3) == ["exact", "lower", "exact", "lower"]
 
 
 def test_sticks_fans_and_mig_instances_are_in_base_units():

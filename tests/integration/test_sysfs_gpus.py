@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 
 import pytest
 from pytest import approx  # noqa: PT013
@@ -125,6 +126,8 @@ def test_with_processes_hidden_the_load_is_a_bound_and_says_so(machine):
 
     machine.sysroot.process(60, clients=[(RENDER, fdinfo("i915", 2, engine_render=busy(30)))])
     expect(machine, util_percent=near(30), util_bound="lower", awake_percent=near(80))
+    metrics = machine.run("snapshot", "--format", "prometheus").stdout
+    assert re.search(r'engine_utilization_ratio\{.*bound="lower"', metrics)
     table = machine.run("snapshot").stdout
     assert "≥" in table
     assert "processes are hidden, so the load is at least this" in table

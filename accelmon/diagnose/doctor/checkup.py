@@ -8,6 +8,7 @@ from accelmon.diagnose.doctor import chains, host
 from accelmon.model.binary import Binary
 from accelmon.model.checkup import Checkup
 from accelmon.model.finding import Finding, worst_first
+from accelmon.model.finding_ids import Trait, has_trait
 from accelmon.model.setup import Setup
 from accelmon.model.snapshot import Snapshot
 
@@ -45,7 +46,5 @@ def _alike_as_one(findings: Iterable[Finding]) -> list[Finding]:
 def _repeats(finding: Finding, earlier: Finding) -> bool:
     if finding.id == "kernel-driver-missing":  # a chain may have found why
         return earlier.subject == finding.subject or earlier.id == finding.id
-    machine_wide = finding.id.startswith(
-        ("nvidia-driver-", "opencl-platforms-", "device-permission")
-    )
+    machine_wide = has_trait(finding.id, Trait.MACHINE_WIDE)
     return earlier.id == finding.id and (machine_wide or earlier.subject == finding.subject)

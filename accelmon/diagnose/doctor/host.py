@@ -175,6 +175,7 @@ def _mutex(snapshot: Snapshot, setup: Setup) -> Iterator[Finding]:
             ),
             fix=f"While no stick is booting, run `sudo rm -r {shlex.quote(mutex.path)}`.",
             subject=mutex.path,
+            path=mutex.path,
         )
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from accelmon.diagnose.live import xid
 from accelmon.model.device import Device
 from accelmon.model.finding import Finding, Severity
+from accelmon.model.finding_ids import Trait, has_trait
 from accelmon.model.snapshot import KernelLine, Snapshot
 from accelmon.text import summaries, units
 
@@ -53,13 +54,13 @@ def diagnose(snapshot: Snapshot, kernel_lines: Iterable[KernelLine]) -> Iterator
                 )
     for incident, line in reports:
         if snapshot.time - line.time < REMEMBERED_S:
-            groups.setdefault(incident[:2], (incident, []))[1].append(line)
+            groups.setdefault((incident.place, incident.finding_id), (incident, []))[1].append(line)
     for incident, lines in groups.values():
         yield _finding(incident, lines, _device_at(snapshot, incident.place))
 
 
 def _finding(incident: _Incident, lines: list[KernelLine], device: Device | None) -> Finding:
-    on_usb = incident.finding_id.startswith("usb-")
+    on_usb = has_trait(incident.finding_id, Trait.USB)
     unlisted = f"USB port {incident.place}" if on_usb else f"GPU {incident.place}".strip()
     shown = lines if len(lines) <= 4 else lines[:2] + lines[-2:]
     evidence = [f"{units.clock(line.time)} {line.text}" for line in shown]

@@ -104,10 +104,11 @@ def has_readings(site: Site) -> bool:
 
 
 def _with_usage(device: Device, usage: Usage, *, complete: bool) -> Device:
+    summed = usage.engines if complete else (replace(e, util_bound="lower") for e in usage.engines)
     device = replace(
         device,
         processes=usage.processes if complete or usage.processes else None,
-        engines=device.engines or usage.engines,
+        engines=device.engines or tuple(summed),
         clock_mhz=usage.clock_mhz if device.clock_mhz is None else device.clock_mhz,
     )
     if device.util_percent is not None or device.driver in ("amdgpu", "kgsl", "nvgpu", "intel_vpu"):

@@ -54,6 +54,7 @@ def _node(case: Case) -> Step:
         why,
         fix=fix,
         severity="error" if refused else "warning",
+        path=node.path if refused else None,
     )
 
 

@@ -38,7 +38,8 @@ def _install_driver(case: Case) -> str:
         dnf="akmod-nvidia xorg-x11-drv-nvidia-cuda",
         pacman="nvidia-open nvidia-utils",
     )
-    return f"{command}, with RPM Fusion enabled" if " dnf " in command else command
+    needs_rpm_fusion = steps.package_manager(case.setup) == "dnf"
+    return f"{command}, with RPM Fusion enabled" if needs_rpm_fusion else command
 
 
 def _module(case: Case) -> Step:

@@ -15,6 +15,8 @@ from accelmon.model.snapshot import Snapshot
 from accelmon.text import summaries
 
 LOADER_VARIABLES = ("OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH")
+_MANAGERS = {"debian": "apt", "ubuntu": "apt", "fedora": "dnf", "rhel": "dnf"}
+_MANAGERS |= {"arch": "pacman", "suse": "zypper", "opensuse": "zypper"}
 _STATES: dict[Severity, LinkState] = {"error": "broken", "warning": "doubtful", "info": "unneeded"}
 
 
@@ -36,7 +38,13 @@ class Case:
     setup: Setup
 
     def fault(
-        self, finding_id: str, what: str, *evidence: str, fix: str, severity: Severity = "error"
+        self,
+        finding_id: str,
+        what: str,
+        *evidence: str,
+        fix: str,
+        severity: Severity = "error",
+        path: str | None = None,
     ) -> Step:
         """`what` follows the device's name."""
         finding = Finding(
@@ -46,6 +54,7 @@ class Case:
             evidence=tuple(filter(None, evidence)),
             fix=fix,
             subject=self.device.id,
+            path=path,
         )
         return Step(_STATES[severity], what, finding)
 
@@ -59,12 +68,13 @@ class Case:
         return self.snapshot.probe(probe).state == "ok"
 
 
+def package_manager(setup: Setup) -> str:
+    return next((_MANAGERS[name] for name in setup.host.distribution_ids if name in _MANAGERS), "")
+
+
 def install(setup: Setup, **packages: str) -> str:
     """This distribution's command. Packages are given by `apt`, `dnf`, `pacman` and `zypper`."""
-    managers = {"debian": "apt", "ubuntu": "apt", "fedora": "dnf", "rhel": "dnf"}
-    managers |= {"arch": "pacman", "suse": "zypper", "opensuse": "zypper"}
-    known = (managers[name] for name in setup.host.distribution_ids if name in managers)
-    manager = next(known, "")
+    manager = package_manager(setup)
     if manager not in packages:
         return f"Install your distribution's equivalent of Debian's {packages['apt']}"
     verb = "-S" if manager == "pacman" else "install"
@@ -181,9 +191,8 @@ def _refused(case: Case, node: Node) -> Step:
         )
     else:
         fix = f"Run `sudo usermod -aG {group} {user}`, and log in again."
-    return case.fault(
-        "device-permission", f"this user may not open {node.path}", describe(node), why, fix=fix
-    )
+    what = f"this user may not open {node.path}"
+    return case.fault("device-permission", what, describe(node), why, fix=fix, path=node.path)
 
 
 def icds_like(setup: Setup, pattern: str) -> list[IcdFile]:
