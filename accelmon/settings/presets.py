@@ -8,9 +8,11 @@ from typing import Any
 from accelmon.jobs.options import FLAGS
 from accelmon.model import codec
 from accelmon.model.job import Benchmark, Job, Preset, Program
+from accelmon.model.keys import MAIN
 from accelmon.settings.keys import refuse_unknown
 
-_TAKEN_KEYS = "bdfhjknopqrsxKOR123456"
+_USABLE_KEY = re.compile("[A-Za-z0-9]|[fF][1-8]")
+_TAKEN_KEYS = sorted(name for key in MAIN for name in key.names if _USABLE_KEY.fullmatch(name))
 _OF_ANY = ["key", "name", "device", "share", "kill_after_s", "longest_pause_s"]
 _OF_COMMANDS = ["command", "cwd", "stall_after_s"]
 _OF_BENCHMARKS = [flag.field for flag in FLAGS]
@@ -40,10 +42,12 @@ def _preset(table: dict[str, Any]) -> Preset:
             f"`{stray[0]}` {'does not go with' if is_command else 'needs'} a `command`"
         )
     key = table.get("key")
-    if not isinstance(key, str) or not re.fullmatch(r"[A-Za-z0-9]|[fF][1-8]", key):
+    if not isinstance(key, str) or not _USABLE_KEY.fullmatch(key):
         raise ValueError("`key` must be a letter, a digit or one of f1 to f8")
-    if key in _TAKEN_KEYS or key.lower() == "f5":
-        raise ValueError(f"`key` = {key!r} is the dashboard's own; it takes {_TAKEN_KEYS} and f5")
+    if (key.lower() if len(key) > 1 else key) in _TAKEN_KEYS:
+        raise ValueError(
+            f"`key` = {key!r} is the dashboard's own; it takes {' '.join(_TAKEN_KEYS)}"
+        )
     fields = {name: table[name] for name in own if name in table}
     work = {"program": _program(fields)} if is_command else {"benchmark": _benchmark(fields)}
     common = {name: table[name] for name in _OF_ANY[2:] if name in table}

@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import Any, ClassVar, get_args
 
 from textual import events
-from textual.binding import Binding, BindingType
 
+from accelmon.model import keys
 from accelmon.model.run import Run
 from accelmon.model.snapshot import Snapshot
 from accelmon.sources.source import Source
 from accelmon.ui.background import in_background
 from accelmon.ui.draw.line import Ink
 from accelmon.ui.input_order import InputOrder
+from accelmon.ui.keys import bindings
 from accelmon.ui.screens.main import MainScreen
 from accelmon.ui.state import State
 from accelmon.ui.tty.driver import CellApp, CellDriver
@@ -31,10 +32,7 @@ class Dashboard(CellApp):
     COMPONENT_CLASSES: ClassVar[set[str]] = {f"ink-{ink}" for ink in get_args(Ink)}
     ENABLE_COMMAND_PALETTE = False
     ALLOW_SELECT = False
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("ctrl+c", "interrupt", priority=True),
-        Binding("ctrl+z", "suspend_job", priority=True),
-    ]
+    BINDINGS = bindings(keys.ANYWHERE, priority=True)
 
     def __init__(self, source: Source, *, bell: bool = False) -> None:
         sheets = [_STYLES / f"{name}.tcss" for name in ("inks", "dashboard", "dialogs")]

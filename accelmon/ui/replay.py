@@ -2,31 +2,24 @@
 
 import time
 from collections.abc import Awaitable, Callable
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 
+from accelmon.model import keys
 from accelmon.model.run import Run
 from accelmon.model.snapshot import Snapshot
 from accelmon.sources.replay import REFUSAL, ReplaySource
 from accelmon.text import units
 from accelmon.ui.app import Dashboard
-from accelmon.ui.draw.line import Line, join, key_hint, text
+from accelmon.ui.draw.line import Line, join, text
 from accelmon.ui.foreign import SteadyHistory, swapped
+from accelmon.ui.keys import bindings, hint
 from accelmon.ui.requests import Requests
-from accelmon.ui.screens.details import Details
-from accelmon.ui.screens.help import HELP
 from accelmon.ui.screens.main import MainScreen
 from accelmon.ui.state import State
 from accelmon.ui.widgets.edges import KeyLine
 
 _LEAST_FRAME_S = 0.2
-_HELP = [
-    ("space", "Pause the replay, or play on"),
-    ("+ -", "Faster or slower, from 0.25× to 64×"),
-    ("e", "Jump to the next event, and pause there"),
-]
 
 
 class ReplayState(State):
@@ -57,15 +50,12 @@ class PlayerLine(KeyLine):
         ]
         if skipped := player.recording.skipped_lines:
             parts.append(text(f"{units.count(skipped, 'bad line')} skipped", "warn"))
-        keys = [
-            key_hint("space", "play" if player.paused else "pause", "screen.pause"),
-            key_hint("+ -", "speed", "screen.speed(1)"),
-            key_hint("e", "next event", "screen.next_event"),
-        ] * (not player.ended)
-        keys += [key_hint("q", "quit", "app.quit"), key_hint("?", "help", "screen.help")]
-        while keys and join([*parts, *keys], 2).width > width - 1:
-            keys.pop()
-        return [text(" ") + join([*parts, *keys], 2)]
+        pause = keys.PAUSE._replace(label="play") if player.paused else keys.PAUSE
+        shown = [] if player.ended else [pause if key is keys.PAUSE else key for key in self._keys]
+        hints = [hint(key) for key in (*shown, keys.QUIT, keys.HELP)]
+        while hints and join([*parts, *hints], 2).width > width - 1:
+            hints.pop()
+        return [text(" ") + join([*parts, *hints], 2)]
 
 
 def _motion(player: ReplaySource) -> str:
@@ -85,16 +75,12 @@ class _Refusals(Requests):
 
 
 class ReplayScreen(MainScreen):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("space", "pause"),
-        Binding("plus,equals_sign", "speed(1)"),
-        Binding("minus", "speed(-1)"),
-        Binding("e", "next_event"),
-    ]
+    KEYS = (*keys.REPLAY, *keys.MAIN)
+    BINDINGS = bindings(keys.REPLAY)
 
     def __init__(self, state: ReplayState) -> None:
         super().__init__(state, state.player)
-        self._player, self._player_line = state.player, PlayerLine(state)
+        self._player, self._player_line = state.player, PlayerLine(state, keys.REPLAY)
         self._requests = self._refusals = _Refusals(self, state, self._source, self._redraw)
         self._drawn_s = 0.0
         self._frame_is_due = False
@@ -129,9 +115,6 @@ class ReplayScreen(MainScreen):
     def _show_player(self) -> None:
         self._state.notice = None
         self._player_line.redraw()
-
-    def action_help(self) -> None:
-        self.app.push_screen(Details(self._state, "Keys", lambda: _HELP + HELP, "key"))
 
     def action_rescan(self) -> None:
         self._refusals.refuse()

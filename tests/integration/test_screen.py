@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from accelmon.ui.screens.job_form import JobForm
 from tests.rigs.pilot import dashboard
 
 
@@ -128,3 +129,16 @@ async def test_a_long_list_scrolls_and_says_where_it_is(machine):
         await screen.click("RTX 3080")
         await screen.press("end")
         await screen.wait_for(r"(?s)▸19 .*–20 of 20")
+
+
+async def test_a_list_has_its_own_help_and_a_hint_acts_on_the_focused_pane(machine):
+    async with dashboard(machine, (160, 40)) as screen:
+        await screen.press("h", "question_mark")
+        await screen.wait_for("On one run and then on another")
+        await screen.press("escape")
+        await screen.click("esc back")
+
+        await screen.wait_for("5 Actions")
+        await screen.press("5")
+        await screen.click("enter details")
+        await screen.wait_for_true(lambda: isinstance(screen.app.screen, JobForm))

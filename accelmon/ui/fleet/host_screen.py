@@ -2,11 +2,12 @@
 
 from textual.app import ComposeResult
 
-from accelmon.ui.draw.line import Line, key_hint, spread, text
+from accelmon.model import keys
+from accelmon.ui.draw.line import Line, spread, text
 from accelmon.ui.fleet.state import HostState
 from accelmon.ui.foreign import swapped
 from accelmon.ui.screens.main import MainScreen
-from accelmon.ui.widgets.edges import KeyLine, TopLine
+from accelmon.ui.widgets.edges import TopLine
 
 
 class HostTopLine(TopLine):
@@ -18,27 +19,19 @@ class HostTopLine(TopLine):
             return super().draw(width, height)
         failed = self.state.link.state == "failed"
         words = text(f" {'✖' if failed else '▲'} {self.state.target} {self.state.link_words}")
-        line = spread(words, text("f fix  F5 retry " if failed else ""), width)
+        remedies = f"{keys.FINDINGS.shown[0]} fix  {keys.RESCAN.shown[0]} retry "
+        line = spread(words, text(remedies if failed else ""), width)
         return [line.inked("banner" if failed else "warn").clickable("screen.findings")]
 
 
-class HostKeyLine(KeyLine):
-    FADES = False
-
-    def draw(self, width: int, height: int) -> list[Line]:
-        if self.state.notice:
-            return super().draw(width, height)
-        back = text(" ") + key_hint("esc", "hosts", "app.overview") + " "
-        return [back + line for line in super().draw(width - back.width, height)]
-
-
 class HostScreen(MainScreen):
+    KEYS = (keys.TO_HOSTS, *keys.MAIN)
+
     def __init__(self, state: HostState) -> None:
         super().__init__(state, state.source)
 
     def compose(self) -> ComposeResult:
-        edges = {TopLine: HostTopLine(self._state), KeyLine: HostKeyLine(self._state)}
-        return swapped(super().compose(), edges)
+        return swapped(super().compose(), {TopLine: HostTopLine(self._state)})
 
     async def action_unzoom(self) -> None:  # type: ignore[override]
         if self._zoomed:

@@ -2,42 +2,24 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 
+from accelmon.model import keys
 from accelmon.text import facts, units
 from accelmon.ui.draw import prose
-from accelmon.ui.draw.line import Line, join, key_hint, text
+from accelmon.ui.draw.line import Line, join, text
 from accelmon.ui.fleet import rows
 from accelmon.ui.fleet.state import HostState
 from accelmon.ui.foreign import swapped
+from accelmon.ui.keys import bindings
 from accelmon.ui.screens.details import Details
-from accelmon.ui.screens.listing import Listing, ListingKeys
+from accelmon.ui.screens.listing import Listing
 from accelmon.ui.state import State
-from accelmon.ui.widgets.edges import KeyLine, TopLine
+from accelmon.ui.widgets.edges import TopLine
 from accelmon.ui.widgets.pane import ListPane
 from accelmon.ui.widgets.view import LiveView
 
-_KEYS = (
-    ("q", "quit", "app.quit"),
-    ("?", "help", "screen.help"),
-    ("enter", "open", "screen.on_list('details')"),
-    ("f", "findings", "screen.findings"),
-    ("F5", "retry", "screen.rescan"),
-    ("/", "filter", "screen.filter"),
-)
-_HELP = [
-    ("↑ ↓ j k", "Select a host. The worst are at the top"),
-    ("enter", "Open its full dashboard; esc comes back"),
-    ("f", "Its findings, or why it is unreachable, with the fix"),
-    ("F5 ctrl+r", "Try the unreachable hosts again now"),
-    ("/", "Filter by name or finding"),
-    ("q", "Quit. Runs carry on"),
-    ("load max", "The mean load of its GPUs, and the hottest one's temperature"),
-    ("USB", "Its Myriad sticks"),
-]
 _COUNTED_AS = {"error": "with errors", "warning": "with warnings", "good": "ok"}
 
 
@@ -120,28 +102,23 @@ class Tally(TopLine):
         return [join([text(f" {units.count(counts.total(), 'host')}", "strong"), *parts], 2)]
 
 
-class OverviewKeys(KeyLine):
-    def draw(self, width: int, height: int) -> list[Line]:
-        return [text(" ") + join((key_hint(*key) for key in _KEYS), 3)] * self.screen.is_active
-
-
 class Overview(Listing):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("f", "findings"),
-        Binding("f5,ctrl+r", "rescan"),
-        Binding("question_mark", "help"),
-    ]
+    KEYS = keys.HOSTS
+    BINDINGS = bindings(KEYS)
+    LEGEND = (
+        ("load max", "The mean load of its GPUs, and the hottest one's temperature"),
+        ("USB", "Its Myriad sticks"),
+    )
 
     def __init__(
         self, state: State, hosts: Sequence[HostState], open_host: Callable[[HostState], None]
     ) -> None:
         self._hosts = hosts
         self._pane = HostsPane(state, hosts, open_host)
-        super().__init__(self._pane, _KEYS, self._pane.filter, "words in a name or a finding")
+        super().__init__(self._pane, self._pane.filter, "words in a name or a finding")
 
     def compose(self) -> ComposeResult:
-        edges = {TopLine: Tally(self._pane), ListingKeys: OverviewKeys(self._pane.state)}
-        return swapped(super().compose(), edges)
+        return swapped(super().compose(), {TopLine: Tally(self._pane)})
 
     def update(self) -> None:
         if self not in self.app.screen_stack:
@@ -159,9 +136,6 @@ class Overview(Listing):
     def action_back(self) -> None:
         if self._filter.display:
             super().action_back()
-
-    def action_help(self) -> None:
-        self.app.push_screen(Details(self._pane.state, "Keys", lambda: _HELP, "key"))
 
     def action_rescan(self) -> None:
         for host in self._hosts:

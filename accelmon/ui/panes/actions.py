@@ -2,13 +2,12 @@
 
 import shlex
 from collections.abc import Iterable
-from typing import ClassVar
 
-from textual.binding import Binding, BindingType
-
+from accelmon.model import keys
 from accelmon.model.job import Sweep
 from accelmon.text import units
 from accelmon.ui.draw.line import Line, join, key_hint, text
+from accelmon.ui.keys import bindings, hint
 from accelmon.ui.widgets.pane import Pane
 
 _DOT = text(" · ", "dim")
@@ -16,7 +15,10 @@ _DOT = text(" · ", "dim")
 
 class ActionsPane(Pane):
     TITLE = "Actions"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "screen.change")]
+    BINDINGS = bindings([keys.DETAILS], on_list=True)
+
+    async def action_details(self) -> None:
+        await self.run_action("screen.change")
 
     def draw(self, width: int, height: int) -> list[Line]:
         fields = {
@@ -52,15 +54,14 @@ class ActionsPane(Pane):
         if self.state.readonly:
             return text("read-only: no action is allowed", "dim")
         run = self.state.selected_run
-        stop = key_hint("s", "stop", "screen.stop")
-        rerun = key_hint("r", "rerun", "screen.rerun")
-        keys = [
-            key_hint("b", "start", "screen.start"),
-            key_hint("n", "change", "screen.change"),
+        stop, rerun = hint(keys.STOP), hint(keys.RERUN)
+        hints = [
+            hint(keys.START),
+            hint(keys.CHANGE),
             stop if run and run.stoppable else stop.inked("dim"),
             rerun if run else rerun.inked("dim"),
         ]
-        return join(keys, 4 if width >= 44 else 2 if width >= 34 else 1)
+        return join(hints, 4 if width >= 44 else 2 if width >= 34 else 1)
 
 
 def _dotted(values: Iterable[Line]) -> Line:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
+from accelmon.model import keys
 from accelmon.model.device import Device
 from accelmon.text import facts, summaries, units
 from accelmon.text.facts import Facts
 from accelmon.ui.draw.columns import Column, Table
 from accelmon.ui.draw.line import Ink, Line, join, text
+from accelmon.ui.keys import hint
 from accelmon.ui.widgets.pane import ProbePane
 
 _STATE_INKS: dict[str, Ink] = {"booted": "good", "missing": "bad", "wedged": "bad", "idle": "plain"}
@@ -49,7 +51,7 @@ class MyriadPane(ProbePane[Device]):
             width - 2,
         )
         troubled = any(stick.needs_recovery for stick in items)
-        remark = "R recover · x dismiss" if troubled else ""
+        remark = f"{hint(keys.RECOVER)} · {hint(keys.DISMISS)}" if troubled else ""
         return self.scrolled(lambda stick: [self._row(stick, table)], room=height, remark=remark)
 
     def _row(self, stick: Device, table: Table) -> Line:

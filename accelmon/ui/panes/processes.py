@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
-from textual.binding import Binding, BindingType
 from textual.message import Message
 
+from accelmon.model import keys
 from accelmon.model.device import Device, DeviceProcess
 from accelmon.text import gpu_facts, summaries, units
 from accelmon.text.facts import Facts
 from accelmon.ui.draw.columns import Column, Table
 from accelmon.ui.draw.line import Line, text
+from accelmon.ui.keys import bindings
 from accelmon.ui.state import State
 from accelmon.ui.widgets.pane import ListPane
 
@@ -52,12 +53,7 @@ _COLUMNS = {
 
 class ProcessPane(ListPane[Row]):
     TITLE = "Processes"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("o,greater_than_sign", "sort_by_next(1)"),
-        Binding("less_than_sign", "sort_by_next(-1)"),
-        Binding("O", "reverse"),
-        Binding("K,f9,delete", "signal"),
-    ]
+    BINDINGS = bindings(keys.ON_PROCESSES, on_list=True)
 
     @dataclass
     class SignalWanted(Message):
@@ -114,7 +110,7 @@ class ProcessPane(ListPane[Row]):
         self._cursor, self._picked = 0, None
         self.redraw()
 
-    def action_sort_by_next(self, step: int) -> None:
+    def action_sort(self, step: int) -> None:
         names = list(_COLUMNS)
         self.action_sort_by(names[(names.index(self._sort) + step) % len(names)])
 

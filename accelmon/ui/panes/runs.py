@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from textual.message import Message
 
+from accelmon.model import keys
 from accelmon.model.run import Run
 from accelmon.ui.draw import prose
 from accelmon.ui.draw.line import Line, blank, text
@@ -33,7 +34,7 @@ class RunsPane(ListPane[Run]):
             if job.benchmark
             else f"run {job.name}"
         )
-        invitation = f"No runs yet. Press b to {what}."
+        invitation = f"No runs yet. Press {keys.START.shown[0]} to {what}."
         return self.state.snapshot.probe("runs").error or invitation
 
     @property

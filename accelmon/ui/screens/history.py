@@ -1,16 +1,15 @@
 """All runs, newest first. Only the rows in sight are ever drawn."""
 
 from collections.abc import Sequence
-from typing import ClassVar
 
-from textual.binding import Binding, BindingType
-
+from accelmon.model import keys
 from accelmon.model.errors import UserError
 from accelmon.model.run import Run
 from accelmon.sources.source import Source
 from accelmon.text import units
 from accelmon.ui.background import in_background
 from accelmon.ui.draw.line import Line, text
+from accelmon.ui.keys import bindings
 from accelmon.ui.panes.run_rows import RunTable
 from accelmon.ui.requests import Requests
 from accelmon.ui.screens.listing import Listing
@@ -18,12 +17,6 @@ from accelmon.ui.state import State
 from accelmon.ui.widgets.pane import ListPane
 
 _FIRST_PAGE = 200
-_KEYS = (
-    ("enter", "details", "screen.on_list('details')"),
-    ("r", "rerun", "screen.rerun"),
-    ("s", "stop", "screen.stop"),
-    ("c", "compare", "screen.compare"),
-)
 
 
 class HistoryPane(ListPane[Run]):
@@ -82,12 +75,8 @@ class HistoryPane(ListPane[Run]):
 
 
 class History(Listing):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("h", "back"),
-        Binding("r", "rerun"),
-        Binding("s", "stop"),
-        Binding("c", "compare"),
-    ]
+    KEYS = keys.HISTORY
+    BINDINGS = bindings(KEYS)
 
     def __init__(self, state: State, source: Source, requests: Requests) -> None:
         self._source = source
@@ -95,7 +84,7 @@ class History(Listing):
         self._pane = HistoryPane(state, requests)
         self._baseline: Run | None = None
         hint = "words in a run's name, command, device, state or date"
-        super().__init__(self._pane, _KEYS, lambda query: self._pane.show(query=query), hint)
+        super().__init__(self._pane, lambda query: self._pane.show(query=query), hint)
 
     def on_mount(self) -> None:
         in_background(self, "reading the history", self._load)
@@ -117,7 +106,8 @@ class History(Listing):
         self._baseline = run if baseline is None else None
         if run and baseline and run.id != baseline.id:
             self._requests.compare(baseline, run)
-        self._pane.note = f"run {run.id} is A: press c on B" if run and self._baseline else ""
+        press = f"press {keys.COMPARE.shown[0]} on B"
+        self._pane.note = f"run {run.id} is A: {press}" if run and self._baseline else ""
         self._pane.redraw()
 
     def action_stop(self) -> None:

@@ -1,55 +1,42 @@
 """A screen that is one long list, with a filter behind `/`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 
-from accelmon.ui.draw.line import Line, join, key_hint, text
+from accelmon.model import keys
+from accelmon.ui.keys import help_rows
 from accelmon.ui.screens.base import BaseScreen
-from accelmon.ui.state import State
-from accelmon.ui.widgets.edges import TopLine
+from accelmon.ui.screens.details import Details
+from accelmon.ui.widgets.edges import KeyLine, TopLine
 from accelmon.ui.widgets.fields import Field
 from accelmon.ui.widgets.pane import Pane
-from accelmon.ui.widgets.view import LiveView
-
-Keys = Sequence[tuple[str, str, str]]  # each key, its label and its action
-
-
-class ListingKeys(LiveView):
-    def __init__(self, state: State, keys: Keys) -> None:
-        super().__init__(state)
-        self._keys = [("esc", "back", "screen.back"), *keys, ("/", "filter", "screen.filter")]
-
-    def draw(self, width: int, height: int) -> list[Line]:
-        if self.state.notice:
-            return [text(" ") + self.state.notice]
-        return [text(" ") + join((key_hint(*key) for key in self._keys), 3)]
 
 
 class Listing(BaseScreen[None]):
     AUTO_FOCUS = "Pane"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape", "back"),
-        Binding("slash", "filter"),
-        Binding("q", "app.quit"),
-    ]
+    KEYS: ClassVar[tuple[keys.Key, ...]]
+    LEGEND: ClassVar[tuple[tuple[str, str], ...]] = ()  # follows the keys in the help
 
-    def __init__(
-        self, pane: Pane, keys: Keys, filter_by: Callable[[str], None], filter_hint: str
-    ) -> None:
+    def __init__(self, pane: Pane, filter_by: Callable[[str], None], filter_hint: str) -> None:
         super().__init__()
         self._list = pane
-        self._keys = keys
+        self._key_line = KeyLine(pane.state, self.KEYS)
         self._filter_by = filter_by
         self._filter = Field("", filter_hint)
         self._filter.display = False
         pane.border_title = pane.TITLE
 
     def compose(self) -> ComposeResult:
-        yield from (TopLine(self._list.state), self._list, self._filter)
-        yield ListingKeys(self._list.state, self._keys)
+        yield from (TopLine(self._list.state), self._list, self._filter, self._key_line)
+
+    def on_screen_resume(self) -> None:
+        self._key_line.redraw()
+
+    def action_help(self) -> None:
+        rows = [*help_rows(self.KEYS), *self.LEGEND]
+        self.app.push_screen(Details(self._list.state, "Keys", lambda: rows, "key"))
 
     def on_input_changed(self) -> None:
         self._filter_by(self._filter.value)

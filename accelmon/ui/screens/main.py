@@ -5,14 +5,15 @@ from typing import ClassVar
 
 from textual import events
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
+from accelmon.model import keys
 from accelmon.model.errors import UserError
 from accelmon.sources.source import Source
 from accelmon.text import facts
 from accelmon.ui import layout
 from accelmon.ui.background import in_background
+from accelmon.ui.keys import bindings, help_rows
 from accelmon.ui.panes.actions import ActionsPane
 from accelmon.ui.panes.events import EventsPane
 from accelmon.ui.panes.gpus import GpuPane
@@ -24,7 +25,6 @@ from accelmon.ui.requests import Requests
 from accelmon.ui.run_fetcher import RunFetcher
 from accelmon.ui.screens.base import BaseScreen
 from accelmon.ui.screens.details import Details
-from accelmon.ui.screens.help import HELP
 from accelmon.ui.screens.history import History
 from accelmon.ui.screens.processes import Processes
 from accelmon.ui.state import State
@@ -33,28 +33,18 @@ from accelmon.ui.widgets.edges import Banner, KeyLine, TopLine
 from accelmon.ui.widgets.pane import Pane, ProbePane
 from accelmon.ui.widgets.view import LiveView
 
+_LEGEND = [
+    ("mouse", "Click a row, a key or a setting; double-click for details"),
+    ("–", "Unknown: the driver does not give this value"),
+    ("≥ ≤", "Only a bound on the load; its details say why"),
+    ("▲", "Beside a figure or a device: something casts doubt on it"),
+]
+
 
 class MainScreen(BaseScreen[None]):
     AUTO_FOCUS = "RunsPane"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("b", "start"),
-        Binding("n", "change"),
-        Binding("s", "stop"),
-        Binding("r", "rerun"),
-        Binding("d", "doctor"),
-        Binding("h", "history"),
-        Binding("p", "processes"),
-        Binding("R", "recover"),
-        Binding("x", "dismiss_stick"),
-        Binding("f", "findings"),
-        Binding("f5,ctrl+r", "rescan"),
-        Binding("question_mark", "help"),
-        Binding("q", "app.quit"),
-        Binding("tab,right", "next_pane(1)"),
-        Binding("shift+tab,left", "next_pane(-1)"),
-        Binding("escape", "unzoom"),
-        *(Binding(str(number), f"zoom({number})") for number in range(1, 7)),
-    ]
+    KEYS: ClassVar[tuple[keys.Key, ...]] = keys.MAIN
+    BINDINGS = bindings(KEYS)
 
     def __init__(self, state: State, source: Source) -> None:
         super().__init__()
@@ -81,11 +71,11 @@ class MainScreen(BaseScreen[None]):
     def compose(self) -> ComposeResult:
         for number, pane in enumerate(self._numbered, 1):
             pane.border_title = f"{number} {pane.TITLE}"
-        self._processes.border_title = f"p {self._processes.TITLE}"
+        self._processes.border_title = f"{keys.OPEN_PROCESSES.shown[0]} {self._processes.TITLE}"
         yield TopLine(self._state)
         yield self._banner
         yield from self._boxes
-        yield KeyLine(self._state)
+        yield KeyLine(self._state, self.KEYS)
 
     def show_snapshot(self) -> None:
         self.update()
@@ -170,12 +160,14 @@ class MainScreen(BaseScreen[None]):
         index = next((i for i, pane in enumerate(panes) if pane is self.focused), 0)
         (self._zoom if self._zoomed else self.set_focus)(panes[(index + step) % len(panes)])
 
-    def action_details(self) -> None:
-        self.app.simulate_key("enter")
+    async def action_on_list(self, action: str) -> None:
+        if self.focused:
+            await self.focused.run_action(action)
 
     def action_help(self) -> None:
         presets = [(preset.key, f"Start {preset.name}") for preset in self._state.presets]
-        self.app.push_screen(Details(self._state, "Keys", lambda: presets + HELP, "key"))
+        rows = presets + help_rows(self.KEYS) + _LEGEND
+        self.app.push_screen(Details(self._state, "Keys", lambda: rows, "key"))
 
     def action_findings(self) -> None:
         def findings() -> facts.Facts:

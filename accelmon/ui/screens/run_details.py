@@ -1,15 +1,14 @@
 """One run in full, with its output, and the keys that act on it."""
 
 from collections.abc import Callable, Sequence
-from typing import ClassVar
 
-from textual.binding import Binding, BindingType
-
+from accelmon.model import keys
 from accelmon.model.errors import UserError
 from accelmon.model.run import Run
 from accelmon.sources.source import Source
 from accelmon.text import facts
 from accelmon.ui.background import in_background
+from accelmon.ui.keys import bindings, hint
 from accelmon.ui.screens.details import Details
 from accelmon.ui.state import State
 
@@ -21,7 +20,7 @@ _Act = Callable[[Callable[[], Run]], None]
 class RunDetails(Details):
     """It opens with what the list knows. The rest follows when the source answers."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("s", "stop"), Binding("r", "rerun")]
+    BINDINGS = bindings([keys.STOP, keys.RERUN])
 
     def __init__(self, state: State, source: Source, run: Run, *, stop: _Act, rerun: _Act) -> None:
         super().__init__(state, f"Run {run.id}", self._facts)
@@ -29,7 +28,8 @@ class RunDetails(Details):
         self._stop_run, self._rerun = stop, rerun
         self._output: Sequence[str] = ["reading…"]
         self._read_error: facts.Facts = []
-        self._view.keys = "s stop · " * run.stoppable + "r rerun · esc closes"
+        usable = [keys.STOP, keys.RERUN] if run.stoppable else [keys.RERUN]
+        self._view.keys = " · ".join([*(str(hint(key)) for key in usable), self._view.keys])
 
     def on_mount(self) -> None:
         in_background(self, "reading a run", self._read_run)

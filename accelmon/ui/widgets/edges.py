@@ -1,24 +1,14 @@
 """The first and the last line of the screen."""
 
+from collections.abc import Sequence
+
+from accelmon.model import keys
 from accelmon.text import summaries, units
 from accelmon.ui.draw import meters, prose
-from accelmon.ui.draw.line import Line, join, key_hint, spread, text
+from accelmon.ui.draw.line import Line, join, spread, text
+from accelmon.ui.keys import hint
+from accelmon.ui.state import State
 from accelmon.ui.widgets.view import LiveView
-
-_KEYS = (
-    ("q", "quit", "app.quit"),
-    ("?", "help", "screen.help"),
-    ("b", "start", "screen.start"),
-    ("s", "stop", "screen.stop"),
-    ("d", "doctor", "screen.doctor"),
-    ("h", "history", "screen.history"),
-    ("p", "processes", "screen.processes"),
-    ("f", "findings", "screen.findings"),
-    ("1-6", "zoom", "screen.zoom_focused"),
-    ("tab", "next pane", "screen.next_pane(1)"),
-    ("enter", "details", "screen.details"),
-    ("F5", "rescan", "screen.rescan"),
-)
 
 
 class TopLine(LiveView):
@@ -65,23 +55,31 @@ class Banner(LiveView):
             return []
         run = next((run for run in runs if run is self.state.selected_run), runs[0])
         if run.stop_is_held:
-            words, keys = f"▲ Run {run.id}'s stop waits: {run.waiting}", "s force"
+            words = f"▲ Run {run.id}'s stop waits: {run.waiting}"
+            key = keys.STOP._replace(label="force")
         else:
             stall = summaries.stall(run.stalls[-1]) if run.stalls else units.UNKNOWN
-            words, keys = f"✖ Run {run.id} stalled for {stall}", "f evidence"
+            words = f"✖ Run {run.id} stalled for {stall}"
+            key = keys.FINDINGS._replace(label="evidence")
         more = f" (+{len(runs) - 1})" if len(runs) > 1 else ""
-        line = spread(text(f" {words}{more}"), text(f"{keys} "), width)
+        line = spread(text(f" {words}{more}"), text(f"{hint(key)} "), width)
         return [line.inked("banner").clickable("screen.findings")]
 
 
 class KeyLine(LiveView):
+    FADES = False
+
+    def __init__(self, state: State, table: Sequence[keys.Key]) -> None:
+        super().__init__(state)
+        self._keys = [key for key in table if key.in_footer]
+
     def draw(self, width: int, height: int) -> list[Line]:
-        if not self.screen.is_active:  # a dialog has the keys
-            return []
         if self.state.notice:
             return [text(" ") + self.state.notice]
-        keys = [key_hint(*key) for key in _KEYS if not (self.state.readonly and key[0] in "bs")]
-        while len(keys) > 2 and join(keys, 2).width > width - 2:
-            keys.pop()
-        line = join(keys, 3 if join(keys, 3).width <= width - 2 else 2)
-        return [text(" ") + line]
+        if not self.screen.is_active:  # a dialog has the keys
+            return []
+        refused = (keys.START, keys.STOP) if self.state.readonly else ()
+        hints = [hint(key) for key in self._keys if key not in refused]
+        while len(hints) > 2 and join(hints, 2).width > width - 2:
+            hints.pop()
+        return [text(" ") + join(hints, 3 if join(hints, 3).width <= width - 2 else 2)]

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
 from textual import events
-from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.message import Message
 
+from accelmon.model import keys
 from accelmon.model.device import Device
 from accelmon.text import facts, summaries
 from accelmon.text.facts import Facts
 from accelmon.text.safe import printable
 from accelmon.ui.draw import prose
 from accelmon.ui.draw.line import Line, text
+from accelmon.ui.keys import bindings
 from accelmon.ui.screens.details import Details
 from accelmon.ui.state import State
 from accelmon.ui.widgets.view import LiveView
@@ -42,15 +43,7 @@ class Pane(LiveView, can_focus=True):
 
 
 class ListPane(Pane, Generic[Item]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up,k", "move(-1)"),
-        Binding("down,j", "move(1)"),
-        Binding("pageup", "move(-10)"),
-        Binding("pagedown", "move(10)"),
-        Binding("home", "move(-1000000)"),
-        Binding("end", "move(1000000)"),
-        Binding("enter", "details"),
-    ]
+    BINDINGS = bindings([*keys.MOVES, keys.DETAILS], on_list=True)
 
     def __init__(self, state: State) -> None:
         super().__init__(state)

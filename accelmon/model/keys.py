@@ -1,0 +1,112 @@
+"""The dashboard's keys, as plain data. ui/keys.py makes bindings, footers and help of them."""
+
+from typing import NamedTuple
+
+_SHOWN_AS = {"escape": "esc", "f5": "F5", "up": "↑", "down": "↓", "left": "←", "right": "→"}
+
+
+class Key(NamedTuple):
+    actions: dict[str, str]  # by Textual's names for the keys, with commas between alternatives
+    label: str
+    help: str
+    in_footer: bool = True
+    on_list: bool = False  # the list with the focus binds it, and not the screen
+    shown_as: str = ""  # in place of its names
+    click: str = ""  # what a click on it does, if not its first action
+
+    @property
+    def names(self) -> list[str]:
+        return ",".join(self.actions).split(",")
+
+    @property
+    def shown(self) -> list[str]:
+        return [self.shown_as] if self.shown_as else [_SHOWN_AS.get(n, n) for n in self.names]
+
+
+def _unlisted(*keys: Key) -> list[Key]:
+    return [key._replace(in_footer=False) for key in keys]
+
+
+QUIT = Key({"q": "app.quit"}, "quit", "Quit. Runs carry on; `accelmon stop ID` stops one")
+HELP = Key({"?": "screen.help"}, "help", "This list")
+START = Key({"b": "screen.start"}, "start", "Start what the Actions pane shows")
+CHANGE = Key({"n": "screen.change"}, "change", "Change it: a benchmark, a command or a sweep")
+STOP = Key({"s": "screen.stop"}, "stop", "Stop the selected run and keep its result")
+RERUN = Key({"r": "screen.rerun"}, "rerun", "Run the selected run again")
+RECOVER = Key({"R": "screen.recover"}, "recover", "Recover a Myriad")
+DISMISS = Key({"x": "screen.dismiss_stick"}, "dismiss", "Dismiss a missing Myriad")
+OPEN_PROCESSES = Key({"p": "screen.processes"}, "processes", "Processes on the devices")
+FINDINGS = Key({"f": "screen.findings"}, "findings", "Current findings, with evidence and fixes")
+RESCAN = Key({"f5,ctrl+r": "screen.rescan"}, "rescan", "Retry OpenCL, OpenVINO and failed probes")
+COMPARE = Key({"c": "screen.compare"}, "compare", "On one run and then on another, compare them")
+FILTER = Key({"/": "screen.filter"}, "filter", "Show only the rows that hold some words")
+PAUSE = Key({"space": "screen.pause"}, "pause", "Pause the replay, or play on")
+DETAILS = Key({"enter": "details"}, "details", "Details, or why a pane is empty", on_list=True)
+MOVES = _unlisted(
+    Key({"up,k": "move(-1)", "down,j": "move(1)"}, "move", "Select a row", on_list=True),
+    Key({"pageup": "move(-10)", "pagedown": "move(10)"}, "page", "Move 10 rows", on_list=True),
+    Key({"home": "move(-1000000)", "end": "move(1000000)"}, "jump", "Go to an end", on_list=True),
+)
+ON_PROCESSES = (
+    Key({"o,>": "sort(1)", "<": "sort(-1)"}, "sort", "Sort the processes", on_list=True),
+    Key({"O": "reverse"}, "reverse", "Reverse the processes' order", on_list=True),
+    Key({"K,f9,delete": "signal"}, "signal", "Send the selected process a signal", on_list=True),
+)
+ANYWHERE = (
+    Key({"ctrl+c": "app.interrupt"}, "interrupt", "Quit, from any screen or dialog"),
+    Key({"ctrl+z": "app.suspend_job"}, "suspend", "Back to the shell, until `fg`"),
+)
+
+# A table for each screen. A narrow footer drops keys from the end.
+MAIN = (
+    QUIT,
+    HELP,
+    START,
+    *_unlisted(CHANGE, RERUN),
+    STOP,
+    Key({"d": "screen.doctor"}, "doctor", "Doctor: each device's first broken link, and its fix"),
+    Key({"h": "screen.history"}, "history", "History: all runs, to open, rerun or compare"),
+    OPEN_PROCESSES,
+    *_unlisted(*ON_PROCESSES, RECOVER, DISMISS),
+    FINDINGS,
+    Key(
+        {str(n): f"screen.zoom({n})" for n in range(1, 7)} | {"escape": "screen.unzoom"},
+        "zoom",
+        "Zoom a pane; the same digit or esc goes back",
+        shown_as="1-6",
+        click="screen.zoom_focused",
+    ),
+    Key(
+        {"tab,right": "screen.next_pane(1)", "shift+tab,left": "screen.next_pane(-1)"},
+        "next pane",
+        "Go to another pane",
+    ),
+    *MOVES,
+    DETAILS,
+    RESCAN,
+)
+REPLAY = (
+    PAUSE,
+    Key(
+        {"+,=": "screen.speed(1)", "-": "screen.speed(-1)"},
+        "speed",
+        "Faster or slower, from 0.25× to 64×",
+        shown_as="+ -",
+    ),
+    Key({"e": "screen.next_event"}, "next event", "Jump to the next event, and pause there"),
+)
+HOSTS = (
+    QUIT,
+    HELP,
+    *MOVES,
+    DETAILS._replace(label="open", help="Open the host's full dashboard"),
+    FINDINGS._replace(help="The host's findings, or why it is unreachable, with the fix"),
+    RESCAN._replace(label="retry", help="Try the unreachable hosts again now"),
+    FILTER,
+    Key({"escape": "screen.back"}, "back", "Clear the filter", in_footer=False),
+)
+TO_HOSTS = Key({"escape": "screen.unzoom"}, "hosts", "Back to all hosts", click="app.overview")
+_BACK = ("back", "Clear the filter, or go back")
+_OF_LISTS = (FILTER, *MOVES, *_unlisted(HELP, QUIT))
+HISTORY = (Key({"escape,h": "screen.back"}, *_BACK), DETAILS, RERUN, STOP, COMPARE, *_OF_LISTS)
+PROCESSES = (Key({"escape,p": "screen.back"}, *_BACK), DETAILS, *ON_PROCESSES, *_OF_LISTS)
