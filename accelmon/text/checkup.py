@@ -5,13 +5,14 @@ from accelmon.model.setup import Host
 from accelmon.model.snapshot import Snapshot
 from accelmon.text import binary, facts
 from accelmon.text.facts import GAP, Facts
+from accelmon.text.marks import Marked
 
-_MARKS: dict[LinkState, str] = {
-    "ok": "✔",
-    "doubtful": "▲",
-    "broken": "✖",
-    "unneeded": "·",
-    "unknown": "?",
+_LEVELS: dict[LinkState, str] = {
+    "ok": "good",
+    "doubtful": "warning",
+    "broken": "error",
+    "unneeded": "info",
+    "unknown": "unknown",
 }
 
 
@@ -38,14 +39,12 @@ def of_checkup(checkup: Checkup, snapshot: Snapshot) -> Facts:
 
 def _verdict(checkup: Checkup) -> str:
     problems = [finding for finding in checkup.findings if finding.severity != "info"]
+    if not problems and not checkup.chains:
+        return Marked("info", "No accelerator, and no fault, was found.")
     if not problems:
-        return (
-            "✔ Nothing is broken."
-            if checkup.chains
-            else "· No accelerator, and no fault, was found."
-        )
+        return Marked("good", "Nothing is broken.")
     more = f" (+{len(problems) - 1} more)" if len(problems) > 1 else ""
-    return f"{'✖' if checkup.has_error else '▲'} {problems[0].title}{more}"
+    return Marked("error" if checkup.has_error else "warning", f"{problems[0].title}{more}")
 
 
 def _host(name: str, host: Host) -> str:
@@ -63,11 +62,8 @@ def _chains(chains: list[Chain]) -> Facts:
     """Devices that differ only in their address."""
     first = chains[0]
     title = f"{', '.join(chain.label for chain in chains)}: {first.name or 'name unknown'}"
-    marked = [
-        (f"  {link.name}", f"{_MARKS[link.state]} {link.detail}")
-        for link in first.links
-        if link.state != "unreached"
-    ]
-    if len(chains) > 1:
-        marked[0] = (marked[0][0], f"{marked[0][1]} and {len(chains) - 1} more")
-    return [("Device", title), *marked]
+    lines = [("Device", title)]
+    for link in (link for link in first.links if link.state != "unreached"):
+        more = f" and {len(chains) - 1} more" if len(chains) > 1 and link is first.links[0] else ""
+        lines.append((f"  {link.name}", Marked(_LEVELS[link.state], f"{link.detail}{more}")))
+    return lines

@@ -8,6 +8,7 @@ from dataclasses import replace
 from textual.screen import Screen
 from textual.timer import Timer
 
+from accelmon.model import keys
 from accelmon.model.device import Device, DeviceProcess
 from accelmon.model.errors import UserError
 from accelmon.model.job import Job
@@ -214,7 +215,7 @@ class Requests:
 
 def _required(run: Run | None) -> Run:
     if run is None:
-        raise UserError("there is no run yet; b starts one")
+        raise UserError(f"there is no run yet; {keys.START.shown[0]} starts one")
     return run
 
 

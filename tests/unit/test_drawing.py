@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from accelmon.model.device import Device
 from accelmon.model.run import Sample
 from accelmon.text import units
+from accelmon.text.marks import Marked
 from accelmon.text.safe import printable
 from accelmon.ui import layout
 from accelmon.ui.draw import chart, meters, prose
@@ -107,3 +108,10 @@ def test_every_colour_can_be_read_on_light_and_dark(background):
     for colour in colours:
         darker, lighter = sorted(map(luminance, (colour, background)))
         assert lighter / darker >= 3, colour
+
+
+def test_a_line_is_coloured_by_its_level_and_not_by_a_glyph_in_it():
+    lines = prose.labelled([("", Marked("error", "broken")), ("", "✖ a program wrote this")], 40)
+
+    assert [str(line).strip() for line in lines] == ["✖ broken", "✖ a program wrote this"]
+    assert [line.spans[-1].ink for line in lines] == ["bad", "plain"]

@@ -15,7 +15,7 @@ from accelmon.sources.vetting import vetted
 from tests.rigs import CHECKOUT
 from tests.rigs.run_kinds import every_run
 
-# What takes an id, and at which position. `Finding` takes it by name.
+# What takes an id, and at which position. `Finding`, and a partial `finding`, take it by name.
 ID_POSITIONS = {"fault": 0, "JobError": 0, "failing_as": 0, "no_such_input": 0}
 ID_POSITIONS |= {"_Incident": 1, "Kind": 0}
 DOCS = {
@@ -45,8 +45,8 @@ def literals(node):
 
 def made_by(node):
     match node:
-        case ast.Call(func=ast.Name(id="Finding"), keywords=keywords):
-            return literals(next(each.value for each in keywords if each.arg == "id"))
+        case ast.Call(func=ast.Name(id="Finding" | "finding"), keywords=keywords):
+            return set().union(*(literals(each.value) for each in keywords if each.arg == "id"))
         case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)) if name in ID_POSITIONS:
             return literals(node.args[ID_POSITIONS[name]])
         case ast.Assign(targets=[ast.Name(id="_CAUSES" | "UNREACHABLE")], value=value):

@@ -1,6 +1,7 @@
 """Findings about a machine's devices and drivers."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from accelmon.diagnose.live import xid
 from accelmon.model.device import Device, Icd, StickStory
@@ -33,101 +34,89 @@ def diagnose(snapshot: Snapshot) -> Iterator[Finding]:
 
 def _about_gpu(device: Device) -> Iterator[Finding]:
     label = summaries.device_label(device)
-    evidence = (f"{device.id}: {device.reason}",)
+    finding = partial(Finding, subject=device.id, evidence=(f"{device.id}: {device.reason}",))
     match device.state:
         case "lost":
-            yield Finding(
+            yield finding(
                 id="gpu-lost",
                 severity="error",
                 title=f"{label} is lost",
-                evidence=evidence,
                 fix="Look for Xid lines in `sudo dmesg`, then reboot. "
                 "If it happens again, check the card's power cables, seating and cooling.",
-                subject=device.id,
             )
         case "unresponsive":
-            yield Finding(
+            yield finding(
                 id="gpu-hang",
                 severity="error",
                 title=f"{label} is unresponsive",
-                evidence=evidence,
                 fix="Look for Xid lines in `sudo dmesg`. End the programs that use it, then try "
                 "`sudo nvidia-smi --gpu-reset`; if that hangs too, reboot."
                 if device.vendor == "NVIDIA"
                 else "Look for its driver's errors in `sudo dmesg`. End the programs that use it; "
                 "if it does not come back, reboot.",
-                subject=device.id,
             )
         case "no-driver":
-            yield Finding(
+            yield finding(
                 id="nvidia-driver-not-loaded"
                 if device.vendor == "NVIDIA"
                 else "kernel-driver-missing",
                 severity="warning",
                 title=f"{label} has no kernel driver",
-                evidence=evidence,
                 fix="Install or load its driver. `sudo dmesg` says if one tried and failed.",
-                subject=device.id,
             )
         case "ok" if device.ecc and device.ecc.uncorrected_errors:
-            yield Finding(
+            yield finding(
                 id="gpu-ecc-error",
                 severity="error",
                 title=f"{label}'s memory has errors that ECC could not correct",
                 evidence=(f"{device.ecc.uncorrected_errors} since its driver was loaded.",),
                 fix=xid.describe(48)[1].fix,
-                subject=device.id,
             )
         case "denied":
-            yield Finding(
+            yield finding(
                 id="device-permission",
                 severity="warning",
                 title=f"{label} may not be read by this user",
-                evidence=evidence,
                 fix="Check `ls -l /dev/nvidia*`, and which devices your container or job is given.",
-                subject=device.id,
             )
 
 
 def _about_stick(stick: Device) -> Iterator[Finding]:
     label = summaries.device_label(stick)
+    finding = partial(Finding, subject=stick.id)
     story = stick.story or StickStory()
     recover = f"`accelmon recover {stick.id}` goes through the ways to bring it back."
     if stick.state == "missing":
-        yield Finding(
+        yield finding(
             id="myriad-missing",
             severity="info" if story.may_return else "warning",
             title=f"{label} has left the USB bus",
             evidence=(f"{stick.id}: missing {stick.reason}",),
             fix=f"{recover} If you unplugged it, add --forget.",
-            subject=stick.id,
         )
     if stick.state == "wedged":
-        yield Finding(
+        yield finding(
             id="myriad-wedged",
             severity="error",
             title=f"{label} seems wedged",
             evidence=(f"{stick.id}: {stick.reason}",),
             fix=recover,
-            subject=stick.id,
         )
     if story.flapping:
-        yield Finding(
+        yield finding(
             id="myriad-flapping",
             severity="warning",
             title=f"{label} keeps dropping off the bus",
             evidence=(", ".join(summaries.state_change(change) for change in story.changes[-7:]),),
             fix="Suspect its power or its cable: try a powered hub, and no extension lead.",
-            subject=stick.id,
         )
     if stick.state == "booted" and stick.usb and (stick.usb.speed_mbps or 5000) < 5000:
-        yield Finding(
+        yield finding(
             id="myriad-slow-link",
             severity="warning",
             title=f"{label} runs on a USB 2 link",
             evidence=(f"{stick.id}: {units.link_speed(stick.usb.speed_mbps)} after its boot",),
             fix="Use a USB 3 port, hub and cable. Only before its boot is 480 Mb/s normal.",
-            subject=stick.id,
         )
 
 
@@ -155,63 +144,51 @@ def broken_icd(icd: Icd) -> Finding:
 
 
 def _about_probe(probe: Probe) -> Iterator[Finding]:
-    evidence = (probe.error or probe.state,)
+    finding = partial(Finding, subject=probe.name, evidence=(probe.error or probe.state,))
     if probe.error_code == "NVML_ERROR_LIB_RM_VERSION_MISMATCH":
-        yield Finding(
+        yield finding(
             id="nvidia-driver-mismatch",
             severity="error",
             title="NVIDIA's library and kernel module differ in version",
-            evidence=evidence,
             fix="Reboot: the driver was most likely upgraded while its old module was loaded.",
-            subject=probe.name,
         )
     elif probe.error_code == "NVML_ERROR_DRIVER_NOT_LOADED":
-        yield Finding(
+        yield finding(
             id="nvidia-driver-not-loaded",
             severity="warning",
             title="NVIDIA's library is installed, but its kernel module is not loaded",
-            evidence=evidence,
             fix="If this machine has an NVIDIA GPU, run `sudo modprobe nvidia` and read its error.",
-            subject=probe.name,
         )
     elif probe.error_code == PYNVML_UNUSABLE:
-        yield Finding(
+        yield finding(
             id="pynvml-outdated",
             severity="warning",
             title="An old pynvml is in use, so some NVIDIA readings may be missing"
             if probe.state == "ok"
             else "pynvml can't be imported, so NVIDIA GPUs are not read",
-            evidence=evidence,
             fix="Take the old one off PYTHONPATH. If it is in accelmon's own environment, run `pip "
             "uninstall pynvml nvidia-ml-py3` and `pip install -U --force-reinstall nvidia-ml-py`.",
-            subject=probe.name,
         )
     elif probe.name == "config" and probe.state in ("denied", "stale"):
-        yield Finding(
+        yield finding(
             id="config-unreadable",
             severity="warning",
             title="config.toml can't be read, so the default settings apply",
-            evidence=evidence,
             fix=config.UNREADABLE_FIX,
-            subject=probe.name,
         )
     elif probe.state == "denied":
-        yield Finding(
+        yield finding(
             id="device-permission",
             severity="warning",
             title=f"The {probe.name} probe was refused access",
-            evidence=evidence,
             fix="Check the device nodes' permissions, and which devices your container is given.",
-            subject=probe.name,
         )
     elif probe.state in ("failed", "stale"):
-        yield Finding(
+        yield finding(
             id="probe-failed",
             severity="warning",
             title=f"The {probe.name} probe {'failed' if probe.state == 'failed' else 'is stuck'}",
-            evidence=evidence,
             fix=_STATE_FOLDER_FIX if probe.error_code == STATE_UNREADABLE else None,
-            subject=probe.name,
         )
 
 

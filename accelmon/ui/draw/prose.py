@@ -4,27 +4,21 @@ from rich.cells import cell_len, chop_cells
 
 from accelmon.model.finding import Severity
 from accelmon.text.facts import Facts
+from accelmon.text.marks import GLYPHS, Marked
 from accelmon.text.safe import printable
 from accelmon.ui.draw.line import Ink, Line, text
 
-# Colour is never the only signal, so each level has a shape too.
-_MARKS: dict[str, tuple[str, Ink]] = {
-    "error": ("✖", "bad"),
-    "warning": ("▲", "warn"),
-    "info": ("·", "dim"),
-    "good": ("✔", "good"),
-}
+_INKS: dict[str, Ink] = {"error": "bad", "warning": "warn", "info": "dim", "good": "good"}
 _LABEL_INKS: dict[str, Ink] = {"Error": "bad", "Warning": "warn", "Fix": "good"}
-_MARK_INKS: dict[str, Ink] = {"✖ ": "bad", "▲ ": "warn", "· ": "dim", "? ": "dim"}
+_VALUE_INKS: dict[str, Ink] = _INKS | {"good": "plain", "unknown": "dim"}
 
 
 def mark(level: Severity | str) -> Line:
-    return text(*_MARKS[level])
+    return text(GLYPHS[level], _INKS[level])
 
 
 def marked(level: Severity | str, content: str) -> Line:
-    glyph, ink = _MARKS[level]
-    return text(f"{glyph} {content}", ink)
+    return text(f"{GLYPHS[level]} {content}", _INKS[level])
 
 
 def wrap(content: str, width: int, ink: Ink = "plain") -> list[Line]:
@@ -46,7 +40,9 @@ def labelled(facts: Facts, width: int, label_ink: Ink = "dim") -> list[Line]:
     return [
         text(label if index == 0 else "", _LABEL_INKS.get(label, label_ink)).fit(margin) + line
         for label, value in facts
-        for index, line in enumerate(
-            wrap(value, width - margin, _MARK_INKS.get(value[:2], "plain"))
-        )
+        for index, line in enumerate(wrap(value, width - margin, _ink_of(value)))
     ]
+
+
+def _ink_of(value: str) -> Ink:
+    return _VALUE_INKS[value.level] if isinstance(value, Marked) else "plain"

@@ -8,10 +8,12 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
+from accelmon.model import keys
 from accelmon.text.facts import Facts
 from accelmon.text.safe import printable
 from accelmon.ui.draw import prose
 from accelmon.ui.draw.line import Ink, Line
+from accelmon.ui.keys import bindings
 from accelmon.ui.screens.dialog import Dialog
 from accelmon.ui.state import State
 from accelmon.ui.widgets.view import LiveView
@@ -70,7 +72,7 @@ class FactsView(LiveView, can_focus=True):
 class Details(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,enter,question_mark", "dismiss"),
-        Binding("q", "app.quit"),
+        *bindings([keys.QUIT]),
     ]
 
     def __init__(

@@ -7,8 +7,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
+from accelmon.model import keys
 from accelmon.ui.draw import prose
 from accelmon.ui.draw.line import Line, join, key_hint
+from accelmon.ui.keys import bindings
 from accelmon.ui.screens.dialog import Dialog
 from accelmon.ui.state import State
 from accelmon.ui.widgets.view import LiveView
@@ -22,15 +24,15 @@ class _Wording(LiveView):
         self.add_class("dialog")
 
     def draw(self, width: int, height: int) -> list[Line]:
-        keys = [key_hint("y", "yes", "screen.agree"), key_hint("n", "no", "screen.dismiss")]
-        return [*prose.wrap(self._words, width), *self.choices(), Line(), join(keys, 4)]
+        hints = [key_hint("y", "yes", "screen.agree"), key_hint("n", "no", "screen.dismiss")]
+        return [*prose.wrap(self._words, width), *self.choices(), Line(), join(hints, 4)]
 
 
 class Question(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("y", "agree"),
         Binding("n,escape,enter", "dismiss"),
-        Binding("q", "app.quit"),
+        *bindings([keys.QUIT]),
     ]
 
     def __init__(self, state: State, title: str, words: str, if_yes: Callable[[], None]) -> None:

@@ -7,6 +7,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
+from accelmon.model import keys
 from accelmon.model.errors import UserError
 from accelmon.model.recovery import Plan, Step
 from accelmon.sources.source import Source
@@ -15,6 +16,7 @@ from accelmon.text.safe import printable
 from accelmon.ui.background import in_background
 from accelmon.ui.draw import prose
 from accelmon.ui.draw.line import Ink, Line, text
+from accelmon.ui.keys import bindings
 from accelmon.ui.screens.dialog import Dialog
 from accelmon.ui.screens.question import Question
 from accelmon.ui.state import State
@@ -89,7 +91,7 @@ class StepList(ListPane[Step]):
 
 
 class Recover(Dialog[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss"), Binding("q", "app.quit")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss"), *bindings([keys.QUIT])]
 
     def __init__(self, state: State, source: Source, plan: Plan) -> None:
         super().__init__()
