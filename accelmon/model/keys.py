@@ -29,7 +29,7 @@ def _unlisted(*keys: Key) -> list[Key]:
 
 QUIT = Key({"q": "app.quit"}, "quit", "Quit. Runs carry on; `accelmon stop ID` stops one")
 HELP = Key({"?": "screen.help"}, "help", "This list")
-START = Key({"b": "screen.start"}, "start", "Start what the Actions pane shows")
+START = Key({"b": "screen.start"}, "start", "Start what Actions shows, on the device you select")
 CHANGE = Key({"n": "screen.change"}, "change", "Change it: a benchmark, a command or a sweep")
 STOP = Key({"s": "screen.stop"}, "stop", "Stop the selected run and keep its result")
 RERUN = Key({"r": "screen.rerun"}, "rerun", "Run the selected run again")
