@@ -4,8 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from accelmon.jobs.targets import Hardware
 from accelmon.model.checkup import Checkup
 from accelmon.model.finding import Finding
+from accelmon.model.finding_ids import Trait, has_trait
 from accelmon.model.snapshot import Snapshot
 
 _NO_WAY_IN = (
@@ -41,6 +43,13 @@ _MYRIAD = (
     "device-permission",
     "myriad-lock-unusable",
     "usb-errors",
+)
+_HARDWARE_WORDS = (
+    ("MYRIAD", ("myriad", None)),
+    (r"\bNPU", ("npu", None)),
+    ("(?i)cuda|nvidia", ("gpu", "NVIDIA")),
+    ("(?i)opencl|cl_|hip|xpu", ("gpu", None)),
+    ("GPU", ("gpu", "Intel")),
 )
 _ABOUT_USB = re.compile("usb|xlink|mvnc|myriad|udev|depthai", re.IGNORECASE)
 # For each cause in a log, the findings about a machine that can lie behind it, likeliest first.
@@ -84,18 +93,18 @@ def may_help(from_log: Sequence[Finding]) -> bool:
 
 
 def wants_binary(from_log: Sequence[Finding]) -> bool:
-    return from_log[0].id.startswith("cuda-")
+    return has_trait(from_log[0].id, Trait.CUDA_CODE)
 
 
 def sharpen(
-    from_log: Sequence[Finding], checkup: Checkup, snapshot: Snapshot, asked_for: str | None
+    from_log: Sequence[Finding], checkup: Checkup, snapshot: Snapshot, asked_for: Hardware | None
 ) -> tuple[Finding, ...]:
     """The machine's cause, if it has one, goes first, and its fix replaces the log's guesses."""
     symptom, *rest = from_log
     order = _BEHIND[symptom.id]
-    words = asked_for or " ".join(symptom.evidence)
+    wanted = _wanted(symptom, asked_for)
     causes = [
-        f for f in checkup.findings if f.id in order and _bears_on(f, symptom, words, snapshot)
+        f for f in checkup.findings if f.id in order and _bears_on(f, symptom, wanted, snapshot)
     ]
     if not causes:
         return (_cleared(symptom, checkup), *rest)
@@ -106,44 +115,44 @@ def sharpen(
     return (cause, replace(symptom, fix=cause.fix), *(f for f in rest if f.id != cause.id))
 
 
-def _bears_on(finding: Finding, symptom: Finding, words: str, snapshot: Snapshot) -> bool:
+def _bears_on(finding: Finding, symptom: Finding, wanted: Hardware, snapshot: Snapshot) -> bool:
     """A machine may have many faults. This one must lie on the way that the program took."""
-    device = snapshot.device(finding.subject)
+    device, (kind, vendor) = snapshot.device(finding.subject), wanted
     if symptom.id == "device-permission":
-        place = re.search(r"/dev/[a-z]+|mvnc.mutex", " ".join(symptom.evidence))
-        on_usb = finding.id == "myriad-lock-unusable" or (device and device.kind == "myriad")
-        return place[0] in finding.title if place else bool(on_usb and _ABOUT_USB.search(words))
-    kind, vendor = _wanted(symptom, words)
+        words = " ".join(symptom.evidence)
+        if place := re.search(r"/dev/[a-z]+|mvnc.mutex", words):
+            return place[0] in (finding.path or "")
+        on_usb = has_trait(finding.id, Trait.USB) or (device and device.kind == "myriad")
+        return bool(on_usb and (kind == "myriad" or _ABOUT_USB.search(words)))
     if device is None:
-        if finding.id.startswith(("usb-", "myriad-")):
+        if has_trait(finding.id, Trait.USB):
             return kind == "myriad"
         uses_opencl = vendor != "NVIDIA" and not snapshot.gpus
         return (
             kind == "gpu"
-            and (uses_opencl or not finding.id.startswith("opencl-"))
+            and (uses_opencl or not has_trait(finding.id, Trait.OPENCL))
             and finding.id != "library-not-found"
         )
     if finding.id == "device-not-available" and device.vendor != "Intel":  # not OpenVINO's kind
         return (kind, vendor) == ("gpu", "Intel")
-    if vendor == "NVIDIA" and finding.id.startswith("opencl-"):
+    if vendor == "NVIDIA" and has_trait(finding.id, Trait.OPENCL):
         return False
     return device.kind == kind and vendor in (None, device.vendor)
 
 
-def _wanted(symptom: Finding, words: str) -> tuple[str | None, str | None]:
-    """The kind of device that the program was after and its maker, where the log tells."""
-    if "myriad" in symptom.id or "MYRIAD" in words:
+def _wanted(symptom: Finding, asked_for: Hardware | None) -> Hardware:
+    """What the program was after: by its symptom, then by its -d or else its log's words."""
+    kind, vendor = asked_for or _named_in(" ".join(symptom.evidence))
+    if has_trait(symptom.id, Trait.USB):
         return "myriad", None
-    if re.search(r"\bNPU", words):
-        return "npu", None
-    if _BEHIND[symptom.id] is _CUDA or re.search("cuda|nvidia", words, re.IGNORECASE):
-        return "gpu", "NVIDIA"
-    if symptom.id != "device-not-available" or re.search(
-        "opencl|cl_|hip|xpu", words, re.IGNORECASE
-    ):
-        return "gpu", None
-    # A misspelt device is not available either, whatever the machine has.
-    return ("gpu", "Intel") if "GPU" in words else (None, None)
+    if kind in ("myriad", "npu") or symptom.id == "device-not-available":
+        return kind, vendor  # a misspelt device is not available either, whatever the machine has
+    return "gpu", "NVIDIA" if _BEHIND[symptom.id] is _CUDA or vendor == "NVIDIA" else None
+
+
+def _named_in(words: str) -> Hardware:
+    found = (hardware for pattern, hardware in _HARDWARE_WORDS if re.search(pattern, words))
+    return next(found, (None, None))
 
 
 def _cleared(symptom: Finding, checkup: Checkup) -> Finding:

@@ -10,6 +10,7 @@ from accelmon.diagnose import sharpen
 from accelmon.diagnose.doctor import binary as diagnose_binary
 from accelmon.inspection import doctor
 from accelmon.inspection.probe_set import ProbeSet
+from accelmon.jobs.targets import Hardware
 from accelmon.model.errors import UserError
 from accelmon.model.finding import Finding
 from accelmon.probes.binaries import dependencies, library_places
@@ -21,7 +22,11 @@ _DEADLINE_S = 5
 
 
 async def with_local_facts(
-    from_log: Sequence[Finding], root: Sysroot, *, program: str | None, device: str | None = None
+    from_log: Sequence[Finding],
+    root: Sysroot,
+    *,
+    program: str | None,
+    asked_for: Hardware | None = None,
 ) -> tuple[Finding, ...]:
     if not sharpen.may_help(from_log):
         return tuple(from_log)
@@ -40,7 +45,7 @@ async def with_local_facts(
         checkup = doctor.examine(snapshot, root, binary)
     except StuckError:
         return tuple(from_log)
-    return sharpen.sharpen(from_log, checkup, snapshot, device)
+    return sharpen.sharpen(from_log, checkup, snapshot, asked_for)
 
 
 def _located(symptom: Finding, root: Sysroot, program: str | None) -> Finding:

@@ -17,6 +17,8 @@ _PCI_ADDRESS = re.compile(r"(?:([\dA-F]+):)?([\dA-F]{1,2}):([\dA-F]{1,2})\.([0-7
 _MYRIAD = re.compile(r"MYRIAD(?:\.(\d+)[.-](\d+(?:\.\d+)*))?")
 _MYRIAD_ARGUMENT = re.compile(r"(?:-[\w-]+=)?((?:[A-Z]+:[\w.,()-]*)?MYRIAD(?:[.,][\w.,()-]+)?)")
 
+Hardware = tuple[str | None, str | None]  # a kind of device, and its vendor
+
 
 class Place(NamedTuple):
     """One device. GPU and NPU count as OpenVINO does, and CUDA as nvidia-smi does."""
@@ -84,11 +86,11 @@ def myriad_among(arguments: tuple[str, ...]) -> str | None:
     return next((found[1] for a in arguments if (found := _MYRIAD_ARGUMENT.fullmatch(a))), None)
 
 
-def hardware(job: Job) -> tuple[str | None, str | None]:
-    """The kind of device that it asks for and the vendor, as far as its -d tells."""
+def hardware(job: Job) -> Hardware:
+    """What it asks for, as far as its -d tells."""
     target = of(job)
     is_plain = "GPU" in (name.partition(".")[0] for name in target.names) and job.benchmark
-    by_kind: dict[str, tuple[str | None, str | None]] = {
+    by_kind: dict[str, Hardware] = {
         "MYRIAD": ("myriad", None),
         "NPU": ("npu", None),
         "CUDA": ("gpu", "NVIDIA"),

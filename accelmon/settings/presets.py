@@ -9,9 +9,11 @@ from accelmon.jobs.options import OPTIONS, Option
 from accelmon.model import codec
 from accelmon.model.errors import UserError
 from accelmon.model.job import Benchmark, Job, Preset, Program, Runtime
+from accelmon.model.keys import MAIN
 from accelmon.settings.keys import refuse_unknown
 
-_TAKEN_KEYS = "bdfhjknopqrsxKOR123456"
+_USABLE_KEY = re.compile("[A-Za-z0-9]|[fF][1-8]")
+_TAKEN_KEYS = sorted(name for key in MAIN for name in key.names if _USABLE_KEY.fullmatch(name))
 _OF_ANY = ["key", "name", *(option.field for option in options.owned_by(Job))]
 _OF_COMMANDS = ["command", "cwd", *(option.field for option in options.owned_by(Program))]
 _OF_BENCHMARKS = [option.field for option in options.owned_by(Benchmark, Runtime)]
@@ -47,17 +49,19 @@ def _preset(table: dict[str, Any]) -> Preset:
             f"`{stray[0]}` {'does not go with' if is_command else 'needs'} a `command`"
         )
     key = table.get("key")
-    if not isinstance(key, str) or not re.fullmatch(r"[A-Za-z0-9]|[fF][1-8]", key):
+    if not isinstance(key, str) or not _USABLE_KEY.fullmatch(key):
         raise ValueError("`key` must be a letter, a digit or one of f1 to f8")
-    if key in _TAKEN_KEYS or key.lower() == "f5":
-        raise ValueError(f"`key` = {key!r} is the dashboard's own; it takes {_TAKEN_KEYS} and f5")
+    if (key := key.lower() if len(key) > 1 else key) in _TAKEN_KEYS:
+        raise ValueError(
+            f"`key` = {key!r} is the dashboard's own; it takes {' '.join(_TAKEN_KEYS)}"
+        )
     values = {name: _value(OPTIONS[name], table[name]) for name in table if name in OPTIONS}
     job = building.build(values, _command(table["command"]) if is_command else None)
     if job.program and "cwd" in table:
         job = replace(job, program=replace(job.program, cwd=codec.convert(table["cwd"], str)))
     building.validate(job)
     name = str(table.get("name", engines.job_name(job)))
-    return Preset(key=key.lower() if len(key) > 1 else key, name=name, job=job)
+    return Preset(key=key, name=name, job=job)
 
 
 def _command(given: object) -> tuple[str, ...]:

@@ -90,7 +90,7 @@ class State:
             engine, target = _engine_for(device, job.benchmark.engine)
             if not target:
                 label = summaries.device_label(device)
-                raise UserError(f"no engine offers {label}, so b stays on {job.device}")
+                raise UserError(f"no engine offers {label}, so the next run stays on {job.device}")
             if engine != job.benchmark.engine:
                 duration_s = job.benchmark.duration_s or Benchmark().duration_s
                 job = replace(job, benchmark=Benchmark(engine=engine, duration_s=duration_s))

@@ -101,8 +101,15 @@ def test_a_list_keeps_a_virtual_device_whole():
 @pytest.mark.parametrize("engine", ["openvino", "onnxruntime", "opencl"])
 def test_only_openvinos_failures_get_advice_about_openvino(engine):
     run = Run(
-        id="1", name="m", host="h", start_time=0, update_time=0,
-        state="failed", phase="compile", signal="SIGSEGV", device="GPU",
+        id="1",
+        name="m",
+        host="h",
+        start_time=0,
+        update_time=0,
+        state="failed",
+        phase="compile",
+        signal="SIGSEGV",
+        device="GPU",
         job=job(f"GPU@{engine}"),
     )
 
