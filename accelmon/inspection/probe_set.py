@@ -15,21 +15,15 @@ from accelmon.model.device import Device, DeviceProcess
 from accelmon.model.finding import Finding, worst_first
 from accelmon.model.run import Run
 from accelmon.model.snapshot import Probe, Snapshot, System
-from accelmon.probes import merge
+from accelmon.probes import merge, registry
 from accelmon.probes.linux import host
-from accelmon.probes.linux.kernel_log import KernelProber
-from accelmon.probes.myriad.prober import MyriadProber
-from accelmon.probes.nvidia.prober import NvmlProber
-from accelmon.probes.opencl.prober import OpenClProber
-from accelmon.probes.openvino.prober import OpenVinoProber
 from accelmon.probes.prober import Backoff, Prober, Reading, Rescan
-from accelmon.probes.sysfs.prober import SysfsProber
 from accelmon.probes.sysroot import Sysroot
 from accelmon.threads import StuckError
 
 T = TypeVar("T")
 
-_NAMES = ("host", "nvml", "sysfs", "opencl", "myriad", "openvino", "kernel")
+_RECORDS = {record.name: record for record in registry.PROBES}
 _NOT_YET = Reading(state="starting", settled=False)
 _LEFT_OUT = Reading(state="absent", error="It was not asked.")
 _NOT_LOADED = Reading(state="absent", error="No driver library is loaded with --sysroot.")
@@ -37,27 +31,21 @@ _NOT_LOADED = Reading(state="absent", error="No driver library is loaded with --
 
 class ProbeSet:
     def __init__(self, interval_s: float, root: Sysroot, leaving_out: Collection[str] = ()) -> None:
-        self.rescan = rescan = Rescan()
+        self.rescan = Rescan()
         self.news = asyncio.Event()
         self._interval_s = interval_s
         self._root = root
-        probers: list[Prober] = [
-            host.HostProber(interval_s, root),
-            SysfsProber(interval_s, rescan, root),
-            MyriadProber(rescan, root),
-            KernelProber(interval_s, root),
-        ]
-        if root.live:
-            probers += NvmlProber(interval_s, rescan), OpenClProber(rescan), OpenVinoProber(rescan)
-        self._probers = [prober for prober in probers if prober.name not in leaving_out]
-        self._readings = dict.fromkeys(_NAMES, _LEFT_OUT if root.live else _NOT_LOADED)
-        self._readings |= {prober.name: _NOT_YET for prober in self._probers}
+        self._probers: dict[str, Prober] = {}
+        self._readings = dict.fromkeys(_RECORDS, _LEFT_OUT if root.live else _NOT_LOADED)
+        for name, record in _RECORDS.items():
+            if name not in leaving_out and (root.live or not record.loads_driver):
+                self.add(registry.load(record.prober)(name, interval_s, root, self.rescan))
         self._answered_s: dict[str, float] = {}
         self._conditions = Conditions()
 
     def add(self, prober: Prober) -> None:
-        """A prober from a higher layer. Add it before polling."""
-        self._probers.append(prober)
+        """Add it before polling."""
+        self._probers[prober.name] = prober
         self._readings[prober.name] = _NOT_YET
 
     @property
@@ -66,9 +54,9 @@ class ProbeSet:
         return all(reading.settled for reading in self._readings.values())
 
     @contextlib.asynccontextmanager
-    async def polling(self, probers: Sequence[Prober] | None = None) -> AsyncIterator[None]:
+    async def polling(self, names: Sequence[str] = ()) -> AsyncIterator[None]:
         """Leaving it ends every probe's process."""
-        pollers = [asyncio.create_task(self._poll(prober)) for prober in probers or self._probers]
+        pollers = [asyncio.create_task(self._poll(name)) for name in names or self._probers]
         try:
             yield
         finally:
@@ -78,15 +66,14 @@ class ProbeSet:
 
     async def settle(self) -> None:
         """Poll only until it has settled."""
-        of_host, *others = self._probers
-        async with self.polling([of_host]):  # before the others load the CPU
-            await self._wait_until(lambda: self._readings[of_host.name].settled)
-        async with self.polling(others):
+        async with self.polling([registry.HOST.name]):  # before the others load the CPU
+            await self._wait_until(lambda: self._readings[registry.HOST.name].settled)
+        async with self.polling([name for name in self._probers if name != registry.HOST.name]):
             await self._wait_until(lambda: self.settled)
 
     async def wait_for_news(self) -> None:
         """The host's readings set the pace of frames. Without them, a timer does."""
-        has_pace = self._readings["host"].state != "failed"
+        has_pace = self._readings[registry.HOST.name].state != "failed"
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(None if has_pace else self._interval_s):
                 await self.news.wait()
@@ -96,18 +83,18 @@ class ProbeSet:
             await self.news.wait()
             self.news.clear()
 
-    async def _poll(self, prober: Prober) -> None:
+    async def _poll(self, name: str) -> None:
         backoff = Backoff(self.rescan)
         while True:
             try:
-                async for reading in prober.readings():
-                    self.record(prober.name, reading)
+                async for reading in self._probers[name].readings():
+                    self.record(name, reading)
                 return
             except StuckError as error:
-                self.record(prober.name, Reading(state="stale", error=str(error)))
+                self.record(name, Reading(state="stale", error=str(error)))
             except Exception as error:  # a fault of ours in one probe must not blank the others
-                line = debug_log.record(f"the {prober.name} probe", error)
-                self.record(prober.name, Reading(state="failed", error=line))
+                line = debug_log.record(f"the {name} probe", error)
+                self.record(name, Reading(state="failed", error=line))
             await backoff.wait()
 
     def record(self, name: str, reading: Reading) -> None:
@@ -129,23 +116,23 @@ class ProbeSet:
                 faults.append(internal_error(step, debug_log.record(step, error)))
                 return otherwise
 
-        readings = self._readings
-        of_runs = readings.get("runs", _LEFT_OUT)
+        readings = self._readings.values()
         unmerged = Snapshot(
             host=attempt("reading the host's name", lambda: host.name(self._root), "unnamed host"),
             time=time.time(),
-            system=readings["host"].system or System(),
-            probes=tuple(map(self._probe, readings)),
-            opencl=readings["opencl"].platforms,
-            icds=readings["opencl"].icds,
-            openvino_devices=readings["openvino"].openvino_devices,
-            runs=of_runs.runs,
+            system=self._readings[registry.HOST.name].system or System(),
+            probes=tuple(map(self._probe, self._readings)),
+            devices=tuple({d.id: d for r in reversed(readings) for d in r.devices}.values()),
+            opencl=tuple(platform for r in readings for platform in r.platforms),
+            icds=tuple(icd for r in readings for icd in r.icds),
+            openvino_devices=tuple(device for r in readings for device in r.openvino_devices),
+            runs=tuple(run for r in readings for run in r.runs),
         )
-        snapshot = attempt("merging devices", lambda: self._merged(unmerged), None)
-        snapshot = snapshot or replace(unmerged, devices=self._unmerged_devices())
+        snapshot = attempt("merging devices", lambda: self._merged(unmerged), unmerged)
         # Until the devices are listed, a line of the log could not be put down to its own.
-        listed = all(readings[name].state != "starting" for name in ("sysfs", "myriad"))
-        kernel_lines = readings["kernel"].kernel_lines if listed else ()
+        kernel_lists = (name for name, r in _RECORDS.items() if r.lists and not r.loads_driver)
+        listed = all(self._readings[name].state != "starting" for name in kernel_lists)
+        kernel_lines = [line for r in readings for line in r.kernel_lines] if listed else []
         rules: dict[str, Callable[[], Iterable[Finding]]] = {
             "checking devices and probes": lambda: diagnose(snapshot),
             "checking the kernel's log": lambda: incidents.diagnose(snapshot, kernel_lines),
@@ -156,29 +143,28 @@ class ProbeSet:
         findings: list[Finding] = []
         for step, rule in rules.items():  # what a rule has found before it raises is kept
             attempt(step, lambda: findings.extend(rule()), None)  # noqa: B023
-        findings = [*_one_each(findings), *of_runs.findings, *faults]
+        findings = [*_one_each(findings), *(f for r in readings for f in r.findings), *faults]
         return replace(snapshot, findings=worst_first(findings))
 
     def _merged(self, snapshot: Snapshot) -> Snapshot:
-        nvml, sysfs, myriad = (self._readings[name] for name in ("nvml", "sysfs", "myriad"))
-        gpus = merge.gpus(nvml.devices, sysfs.devices, None if nvml.state == "ok" else nvml.error)
-        devices, platforms = merge.linked(
-            [*gpus, *myriad.devices], snapshot.opencl, snapshot.openvino_devices
-        )
+        found = [*merge.gpus(self._readings), *snapshot.sticks]
+        devices, platforms = merge.linked(found, snapshot.opencl, snapshot.openvino_devices)
         return replace(snapshot, devices=_with_runs(devices, snapshot.runs), opencl=platforms)
-
-    def _unmerged_devices(self) -> tuple[Device, ...]:
-        readings = (self._readings[name] for name in ("sysfs", "nvml", "myriad"))
-        return tuple({d.id: d for reading in readings for d in reading.devices}.values())
 
     def _probe(self, name: str) -> Probe:
         reading, answered_s = self._readings[name], self._answered_s.get(name)
+        record, why_empty = _RECORDS.get(name), None
+        found_any = reading.devices or reading.platforms or reading.openvino_devices
+        if record and not (found_any or reading.error):
+            why_empty = record.starting_text if reading.state == "starting" else record.empty_text
         return Probe(
             name=name,
             state=reading.state,
             age_s=None if answered_s is None else round(time.monotonic() - answered_s, 3),
             error=reading.error,
             error_code=reading.error_code,
+            why_empty=why_empty,
+            lists_gpus=record is not None and record.lists == "gpus",
         )
 
 

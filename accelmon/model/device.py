@@ -10,10 +10,6 @@ GpuState = Literal["ok", "asleep", "unresponsive", "lost", "denied", "no-driver"
 MyriadState = Literal["idle", "booting", "booted", "bootloader", "wedged", "missing"]
 IcdState = Literal["ok", "empty", "unloadable", "crashed", "hung", "failed"]
 
-# By PCI vendor id, which OpenCL uses too.
-VENDORS = {0x10DE: "NVIDIA", 0x8086: "Intel", 0x1002: "AMD", 0x1022: "AMD", 0x5143: "Qualcomm"}
-VENDORS |= {0x13B5: "Arm", 0x14E4: "Broadcom", 0x1E60: "Hailo", 0x1AC1: "Google"}
-
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class DeviceProcess:
@@ -63,6 +59,7 @@ class Device:
     state: GpuState | MyriadState
     reason: str | None = None  # why the state is not the healthy one
 
+    address_unknown: bool = False  # so `id` is only a stand-in, and may change
     index: int | None = None
     vendor: str | None = None
     pci_id: str | None = None
@@ -133,14 +130,10 @@ class Device:
 _MOST = {"util_percent": 100, "temperature_c": 200, "fan_percent": 200, "memory_total_bytes": 2**46}
 _MOST |= {"power_w": 5000, "power_limit_w": 5000}
 _MOST |= {"clock_mhz": 50_000, "max_clock_mhz": 50_000, "memory_clock_mhz": 50_000}
-_FIELDS = list(Device.__dataclass_fields__)
-_LASTING = (
-    "id",
-    "kind",
-    "name",
-    "xids",
-    *_FIELDS[_FIELDS.index("index") : _FIELDS.index("late_s")],
-)
+# What stays true of a device while it can't be read.
+_LASTING = {"id", "kind", "name", "address_unknown", "index", "vendor", "pci_id", "uuid", "xids"}
+_LASTING |= {"driver", "driver_version", "nodes", "compute_capability", "cuda_version"}
+_LASTING |= {"memory_shared", "opencl_name", "openvino_name"}
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

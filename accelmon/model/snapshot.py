@@ -20,6 +20,8 @@ class Probe:
     age_s: float | None = None  # since its last good answer
     error: str | None = None
     error_code: str | None = None  # the driver's own name for the error
+    why_empty: str | None = None  # set while it has neither found anything nor failed
+    lists_gpus: bool = False
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

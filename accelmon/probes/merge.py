@@ -2,41 +2,53 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import TypeVar
 
-from accelmon.model.device import VENDORS, Device, OpenClDevice, OpenClPlatform, OpenVinoDevice
+from accelmon.model.device import Device, OpenClDevice, OpenClPlatform, OpenVinoDevice
 from accelmon.model.job import myriad_name
+from accelmon.probes import registry
 from accelmon.probes.linux import pci_names
+from accelmon.probes.prober import Reading
+from accelmon.probes.records import VendorLibrary
 
 T = TypeVar("T")
 
 _FIELDS = [field.name for field in fields(Device) if field.name not in ("reason", "late_s")]
-_NOT_OURS = "NVML does not list it; a container or job sees only the GPUs that it is given"
+_NOT_OURS = "{} does not list it; a container or job sees only the GPUs that it is given"
 
 
-def gpus(
-    from_nvml: Sequence[Device], from_sysfs: Sequence[Device], nvml_error: str | None
+def gpus(readings: Mapping[str, Reading]) -> list[Device]:
+    """What each vendor's library lists, then the rest of the kernel's list. By probe name."""
+    unclaimed = {gpu.id: gpu for gpu in readings.get(registry.SYSFS.name, Reading()).devices}
+    merged: list[Device] = []
+    for library in (each for each in registry.LIBRARIES.values() if each.name in readings):
+        reading = readings[library.name]
+        merged += _claim(reading.devices, unclaimed, library)
+        error = None if reading.state == "ok" else reading.error
+        if reason := error or (_NOT_OURS.format(library.label) if reading.devices else None):
+            unclaimed |= {
+                gpu.id: replace(gpu, reason=reason)
+                for gpu in unclaimed.values()
+                if (gpu.driver, gpu.state) == (library.kernel_driver, "unknown")
+            }
+    return [*merged, *unclaimed.values()]
+
+
+def _claim(
+    listed: Sequence[Device], unclaimed: dict[str, Device], by: VendorLibrary
 ) -> list[Device]:
-    unclaimed = {gpu.id: gpu for gpu in from_sysfs}
-    twins = {gpu.id: unclaimed.pop(gpu.id) for gpu in from_nvml if gpu.id in unclaimed}
+    """A library's devices, completed by their twins, which are taken out of `unclaimed`."""
+    twins = {gpu.id: unclaimed.pop(gpu.id) for gpu in listed if gpu.id in unclaimed}
     # NVML gives no address for a GPU that is lost, hung or part of a Jetson. It counts in the
     # order of their addresses, so where as many are left over on both sides they are the same.
-    unplaced = [gpu.id for gpu in from_nvml if gpu.id.startswith("nvml:")]
-    candidates = [gpu.id for gpu in unclaimed.values() if gpu.driver in ("nvidia", "nvgpu")]
-    if unplaced:
-        left_over = [unclaimed.pop(address) for address in candidates]
+    if unplaced := [gpu.id for gpu in listed if gpu.address_unknown]:
+        drivers = (by.kernel_driver, *by.other_drivers)
+        left_over = [unclaimed.pop(g.id) for g in list(unclaimed.values()) if g.driver in drivers]
         if len(left_over) == len(unplaced):
             twins |= zip(unplaced, left_over, strict=True)
-    merged = [_completed(gpu, twins[gpu.id]) if gpu.id in twins else gpu for gpu in from_nvml]
-    reason = nvml_error or (_NOT_OURS if from_nvml else None)
-    return merged + [
-        replace(gpu, reason=reason)
-        if reason and (gpu.driver, gpu.state) == ("nvidia", "unknown")
-        else gpu
-        for gpu in unclaimed.values()
-    ]
+    return [_completed(gpu, twins[gpu.id]) if gpu.id in twins else gpu for gpu in listed]
 
 
 def linked(
@@ -56,12 +68,13 @@ def linked(
 
 
 def _completed(gpu: Device, twin: Device) -> Device:
-    """NVML's view, with its gaps filled from the kernel's."""
+    """A library's view, with its gaps filled from the kernel's."""
     if gpu.state != "ok" or gpu.reason:
         twin = twin.without_readings("unknown", "")
     gaps = (name for name in _FIELDS if getattr(gpu, name) in (None, ()) and name != "processes")
     filled = {name: getattr(twin, name) for name in gaps}
-    return replace(gpu, id=twin.id, memory_shared=gpu.memory_shared or twin.memory_shared, **filled)
+    shared = gpu.memory_shared or twin.memory_shared
+    return replace(gpu, id=twin.id, address_unknown=False, memory_shared=shared, **filled)
 
 
 def _placed(platform: OpenClPlatform, devices: Sequence[Device]) -> OpenClPlatform:
@@ -85,8 +98,9 @@ def _placed(platform: OpenClPlatform, devices: Sequence[Device]) -> OpenClPlatfo
 def _vendor(device: OpenClDevice) -> str | None:
     """Makers off the PCI bus give an id of their own choice, but their name is plain."""
     words = (device.vendor or "").lower().split()
-    named = (name for name in VENDORS.values() if name.lower() in words)
-    return VENDORS.get(device.vendor_id or 0) or next(named, None)
+    named = (vendor for vendor in registry.VENDORS if vendor.name.lower() in words)
+    vendor = registry.BY_PCI_ID.get(device.vendor_id or 0) or next(named, None)
+    return vendor.name if vendor else None
 
 
 def _owner(offered: OpenVinoDevice, devices: Sequence[Device]) -> str | None:

@@ -10,6 +10,7 @@ from accelmon.model.device import Device, Icd, OpenClPlatform, OpenVinoDevice
 from accelmon.model.finding import Finding
 from accelmon.model.run import Run
 from accelmon.model.snapshot import KernelLine, ProbeState, System
+from accelmon.probes.sysroot import Sysroot
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +36,20 @@ class Prober(Protocol):
 
     def readings(self) -> AsyncIterator[Reading]:
         """Readings for ever, each within a bounded time. Trouble is a reading, not an error."""
+
+
+@dataclass
+class MachineProber:
+    """What every prober in the registry is given."""
+
+    name: str
+    interval_s: float
+    root: Sysroot
+    rescan: "Rescan"
+    bare_pids: bool = False  # the processes' users and commands are not needed
+
+    def __post_init__(self) -> None:
+        """Set up what must outlast a failed `readings`, such as a child that may be stuck."""
 
 
 async def next_tick(period_s: float) -> None:

@@ -119,6 +119,10 @@ class Sysroot:
 LIVE = Sysroot()
 
 
+def machine_id() -> bytes:
+    return LIVE.read("/etc/machine-id") or b""
+
+
 def _link_target(path: str) -> str | None:
     try:
         return os.readlink(path)

@@ -8,11 +8,6 @@ from accelmon.model.run import Run, Stall
 from accelmon.model.snapshot import Probe, Snapshot
 from accelmon.text import units
 
-_WHEN_NOTHING_FOUND = {
-    "opencl": ("Loading OpenCL drivers…", "No OpenCL driver offers a platform."),
-    "myriad": ("Looking at the USB bus…", "No stick is plugged in."),
-    "openvino": ("Asking OpenVINO…", "OpenVINO offers no device."),
-}
 ENGINE_NAMES = {"openvino": "OpenVINO", "opencl": "OpenCL", "onnxruntime": "ONNX Runtime"}
 _VERDICTS = {
     "stopped": "stopped by a signal",
@@ -24,16 +19,15 @@ _VERDICTS = {
 
 
 def why_empty(probe: Probe) -> str:
-    starting, found_none = _WHEN_NOTHING_FOUND[probe.name]
-    return probe.error or (starting if probe.state == "starting" else found_none)
+    usual = "Looking for devices…" if probe.state == "starting" else "No device was found."
+    return probe.error or probe.why_empty or usual
 
 
 def why_no_gpus(snapshot: Snapshot) -> str:
-    nvml, sysfs = snapshot.probe("nvml"), snapshot.probe("sysfs")
-    if "starting" in (nvml.state, sysfs.state):
+    probes = [probe for probe in snapshot.probes if probe.lists_gpus]
+    if not snapshot.probes or any(p.state == "starting" for p in probes or snapshot.probes):
         return "Looking for GPUs…"
-    from_nvml = nvml.error or "The NVIDIA driver reports no GPU."
-    return f"{sysfs.error or 'The kernel lists no GPU or NPU.'} {from_nvml}"
+    return " ".join(map(why_empty, reversed(probes))) or "No GPU or NPU is listed."
 
 
 def device_name(device: Device) -> str:

@@ -1,6 +1,7 @@
 """Another distribution's `pynvml` ahead of accelmon's own."""
 
 import importlib.util
+from pathlib import Path
 
 import pytest
 
@@ -51,3 +52,17 @@ def test_one_that_cannot_be_imported_names_the_fix(machine):
 
     assert probe_states(snapshot)["nvml"] == "failed"
     assert "nvidia-ml-py" in finding(snapshot, "pynvml-outdated")["fix"]
+
+
+@pytest.mark.parametrize(
+    ("lacking", "load_percent"), [("nvmlEventSetWait", [65]), ("NVML_ERROR_GPU_IS_LOST", [])]
+)
+def test_one_that_lacks_even_old_names_is_outdated_too(machine, lacking, load_percent):
+    machine.nvidia.add()
+    real = Path(importlib.util.find_spec("pynvml").origin).read_text()
+    put_first(machine, f"{real}\ndel nvmlEventSetWait_v2, {lacking}\n")
+
+    snapshot = machine.json("snapshot")
+
+    assert [gpu["util_percent"] for gpu in snapshot["devices"]] == load_percent
+    assert lacking in finding(snapshot, "pynvml-outdated")["evidence"][0]

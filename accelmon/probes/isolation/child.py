@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import importlib.util
 import os
 import signal
 import socket
@@ -14,6 +15,7 @@ from typing import Literal, TypeVar
 
 from accelmon import debug_log
 from accelmon.model import codec
+from accelmon.model.snapshot import ProbeState
 from accelmon.text import units
 
 T = TypeVar("T")
@@ -30,6 +32,7 @@ class ChildError(Exception):
         super().__init__(message)
         self.failure = failure
         self.output = output
+        self.probe_state: ProbeState = "stale" if failure == "hung" else "failed"
 
 
 class Child:
@@ -37,6 +40,8 @@ class Child:
 
     def __init__(self, module: str, *arguments: str, loads_opencl: bool = False) -> None:
         self._module = f"accelmon.probes.{module}"
+        if importlib.util.find_spec(self._module) is None:  # or it would pass for a driver's crash
+            raise ModuleNotFoundError(f"No module named {self._module!r}")
         self._arguments = arguments
         self._loads_opencl = loads_opencl
         self._process: subprocess.Popen[bytes] | None = None

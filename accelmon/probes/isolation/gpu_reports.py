@@ -1,6 +1,7 @@
 """Asking a resident child for its GPUs, and judging those whose driver does not answer."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
@@ -8,9 +9,10 @@ from dataclasses import dataclass
 from accelmon import debug_log
 from accelmon.model.device import Device
 from accelmon.model.snapshot import ProbeState
-from accelmon.probes.isolation.child import ChildError, Conversation
+from accelmon.probes import registry
+from accelmon.probes.isolation.child import START_DEADLINE_S, Child, ChildError, Conversation
 from accelmon.probes.isolation.gpu_report import GpuReport
-from accelmon.probes.prober import Reading, next_tick
+from accelmon.probes.prober import Backoff, MachineProber, Reading, next_tick
 
 _REPLY_DEADLINE_S = 3
 _RECHECK_S = 0.25
@@ -22,9 +24,44 @@ class Reply:
     gpus: tuple[GpuReport, ...] = ()
     error: str | None = None  # beside GPUs, it is only a warning
     error_code: str | None = None
+    state: ProbeState = "failed"  # the probe's, if the first reply has an error and no GPU
 
 
-async def follow(
+class GpuProber(MachineProber):
+    CHILD: str  # its module, which answers each request with a Reply
+    ERROR_PREFIX: str
+    FIRST_REPLY_DEADLINE_S = START_DEADLINE_S
+
+    def __post_init__(self) -> None:
+        flags = ["--bare-pids"] if self.bare_pids else []
+        self.child = Child(self.CHILD, self.root.argument, *flags)
+        self._backoff = Backoff(self.rescan)
+        self._known: tuple[Device, ...] = ()
+
+    async def readings(self) -> AsyncGenerator[Reading, None]:
+        while True:
+            async with contextlib.aclosing(self._while_open()) as readings:
+                async for reading in readings:
+                    yield reading
+            await self._backoff.wait()
+
+    async def _while_open(self, expected: tuple[Device, ...] = ()) -> AsyncGenerator[Reading, None]:
+        """One child's readings. If it fails before its first, `expected` are unresponsive."""
+        try:
+            async with self.child.running() as child:
+                first = await child.ask(Reply, self.FIRST_REPLY_DEADLINE_S)
+                if first.gpus or first.error is None:
+                    async for reading in _follow(child, first, self.interval_s):
+                        self._known = reading.devices
+                        yield reading
+            yield Reading(state=first.state, error=first.error, error_code=first.error_code)
+        except ChildError as error:
+            reason = f"{self.ERROR_PREFIX}: {error}"
+            gpus = (gpu.without_readings("unresponsive", reason) for gpu in self._known or expected)
+            yield Reading(state=error.probe_state, error=reason, devices=tuple(gpus))
+
+
+async def _follow(
     child: Conversation, reply: Reply, interval_s: float
 ) -> AsyncGenerator[Reading, None]:
     """Readings from the first reply on. Loads are rates, so they need a second one to settle."""
@@ -52,13 +89,5 @@ async def follow(
         reply = await child.ask(Reply, _REPLY_DEADLINE_S)
 
 
-def without_child(error: ChildError, reason: str, gpus: tuple[Device, ...]) -> Reading:
-    return Reading(
-        state="stale" if error.failure == "hung" else "failed",
-        error=reason,
-        devices=tuple(gpu.without_readings("unresponsive", reason) for gpu in gpus),
-    )
-
-
 def _has_counters(gpu: Device) -> bool:
-    return gpu.state == "ok" and (gpu.vendor != "NVIDIA" or bool(gpu.processes))
+    return gpu.state == "ok" and (not registry.has_library(gpu) or bool(gpu.processes))

@@ -6,7 +6,7 @@ import socket
 from collections.abc import AsyncIterator
 
 from accelmon.model.snapshot import System
-from accelmon.probes.prober import Reading, next_tick
+from accelmon.probes.prober import MachineProber, Reading, next_tick
 from accelmon.probes.sysroot import Sysroot
 
 _FIRST_WINDOW_S = 0.2
@@ -21,23 +21,18 @@ def name(root: Sysroot) -> str:
     return told or "unnamed host"
 
 
-class HostProber:
-    name = "host"
-
-    def __init__(self, interval_s: float, root: Sysroot) -> None:
-        self._interval_s = interval_s
-        self._root = root
-        self._ticks: tuple[int, int] | None = None  # busy, and all
+class HostProber(MachineProber):
+    _ticks: tuple[int, int] | None = None  # busy, and all
 
     async def readings(self) -> AsyncIterator[Reading]:
         self._read()  # CPU load is the change between two readings
         await asyncio.sleep(_FIRST_WINDOW_S)
         while True:
             yield Reading(system=self._read())
-            await next_tick(self._interval_s)
+            await next_tick(self.interval_s)
 
     def _read(self) -> System:
-        stat, meminfo = self._root.text("/proc/stat"), self._root.text("/proc/meminfo")
+        stat, meminfo = self.root.text("/proc/stat"), self.root.text("/proc/meminfo")
         total, available = (_meminfo_bytes(meminfo, key) for key in ("MemTotal", "MemAvailable"))
         known = total is not None and available is not None and available <= total
         return System(

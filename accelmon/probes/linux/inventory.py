@@ -5,7 +5,10 @@ import re
 import time
 from dataclasses import dataclass, replace
 
-from accelmon.model.device import VENDORS, Device, DeviceKind
+from accelmon.model.device import Device, DeviceKind
+from accelmon.probes.records import ACCELERATOR_CLASS, DISPLAY_CLASS, Vendor
+from accelmon.probes.registry import BY_PCI_ID, VENDORS
+from accelmon.probes.sysfs.gauges import Site
 from accelmon.probes.sysroot import Sysroot
 
 PCI_DEVICES = "/sys/bus/pci/devices"
@@ -14,10 +17,6 @@ _NODE_CLASSES = {"/sys/class/drm": "/dev/dri", "/sys/class/accel": "/dev/accel"}
 _NODE_NAME = re.compile(r"(card|renderD|accel)\d+")
 
 _RECOUNT_EVERY_S = 10
-_DISPLAY_CLASS, _ACCELERATOR_CLASS = 0x03, 0x12
-_GPU_MAKERS = ("10de", "8086", "1002")
-# NPUs that don't use the class meant for them: AMD's XDNA, Hailo, Google's Edge TPU.
-_OTHER_NPUS = ("1022:1502", "1022:17f0", "1e60:", "1ac1:089a")
 VIRTUAL_ADAPTERS = {
     "15ad": "VMware",
     "80ee": "VirtualBox",
@@ -29,28 +28,12 @@ VIRTUAL_ADAPTERS = {
     "1ab8": "Parallels",
     "1d0f": "Amazon EC2",
 }
-# Most other DRM drivers off the PCI bus only drive a display.
 _SOC_GPUS = {
-    "panfrost": ("Arm", "Mali"),
-    "panthor": ("Arm", "Mali"),
-    "lima": ("Arm", "Mali"),
-    "v3d": ("Broadcom", "V3D"),
-    "msm": ("Qualcomm", "Adreno"),
-    "adreno": ("Qualcomm", "Adreno"),
-    "etnaviv": ("Vivante", "GPU"),
-    "asahi": ("Apple", "GPU"),
-    "powervr": ("Imagination", "PowerVR"),
+    name: (vendor.name, driver.soc_model)
+    for vendor in VENDORS
+    for name, driver in vendor.drivers.items()
+    if driver.soc_model
 }
-_JETSON_GPUS = ("gv11b", "gp10b", "ga10b", "gb10b", "gpu")
-
-
-@dataclass(frozen=True)
-class Site:
-    """Where a device's files are."""
-
-    device: Device  # with what is known before any reading
-    folder: str
-    class_folder: str | None = None  # such as /sys/class/drm/card0
 
 
 @dataclass(frozen=True)
@@ -61,11 +44,12 @@ class PciFunction:
 
     @property
     def is_display(self) -> bool:
-        return self.base_class == _DISPLAY_CLASS
+        return self.base_class == DISPLAY_CLASS
 
 
 def accelerators(root: Sysroot) -> list[Site]:
-    found = {site.device.id: site for site in (*_on_pci(root), *_kgsl(root), *_jetson(root))}
+    off_pci = (site for vendor in VENDORS if vendor.find for site in vendor.find(root))
+    found = {site.device.id: site for site in (*_on_pci(root), *off_pci)}
     for classes, node_folder in _NODE_CLASSES.items():
         for name in sorted(filter(_NODE_NAME.fullmatch, root.names(classes))):
             site = _behind_node(root, f"{classes}/{name}", found)
@@ -119,12 +103,15 @@ def _on_pci(root: Sysroot) -> list[Site]:
 
 
 def _kind(function: PciFunction) -> DeviceKind | None:
-    maker = function.pci_id[:4]
-    if function.is_display:
-        return "gpu" if maker in _GPU_MAKERS else None
-    if function.base_class == _ACCELERATOR_CLASS:
-        return "gpu" if maker in ("10de", "1002") else "npu"
-    return "npu" if function.pci_id.startswith(_OTHER_NPUS) else None
+    vendor = _vendor(function)
+    if function.base_class in vendor.gpu_classes:
+        return "gpu"
+    is_npu = function.base_class == ACCELERATOR_CLASS or function.pci_id.startswith(vendor.npu_ids)
+    return "npu" if is_npu and not function.is_display else None
+
+
+def _vendor(function: PciFunction) -> Vendor:
+    return BY_PCI_ID.get(int(function.pci_id[:4] or "0", 16), Vendor(name=""))
 
 
 def _pci_function(root: Sysroot, folder: str, address: str) -> PciFunction:
@@ -143,7 +130,7 @@ def _pci_site(root: Sysroot, folder: str, function: PciFunction, kind: DeviceKin
         id=function.address,
         kind=kind,
         state="unknown",
-        vendor=VENDORS.get(int(function.pci_id[:4] or "0", 16)),
+        vendor=_vendor(function).name or None,
         pci_id=function.pci_id or None,
         driver=_driver(root, folder),
     )
@@ -183,36 +170,6 @@ def _behind_node(root: Sysroot, class_folder: str, found: dict[str, Site]) -> Si
         memory_shared=True,
     )
     return Site(device, folder)
-
-
-def _kgsl(root: Sysroot) -> list[Site]:
-    return [
-        _soc_site(os.path.basename(path), "Qualcomm", "Adreno", "kgsl", path)
-        for path in root.glob("/sys/class/kgsl", "kgsl-3d*")
-    ]
-
-
-def _jetson(root: Sysroot) -> list[Site]:
-    return [
-        _soc_site(os.path.basename(path), "NVIDIA", "Jetson GPU", "nvgpu", path)
-        for path in root.glob("/sys/class/devfreq", "*")
-        if root.text(f"{path}/device/of_node/name").rstrip("\0") in _JETSON_GPUS
-        and root.exists(f"{path}/device/load")  # other makers call their node "gpu" too
-    ]
-
-
-def _soc_site(device_id: str, vendor: str, model: str, driver: str, class_folder: str) -> Site:
-    device = Device(
-        id=device_id,
-        kind="gpu",
-        name=f"{vendor} {model}",
-        state="unknown",
-        vendor=vendor,
-        driver=driver,
-        nodes=(f"/dev/{device_id}",) if driver == "kgsl" else (),
-        memory_shared=True,
-    )
-    return Site(device, f"{class_folder}/device", class_folder)
 
 
 def _driver(root: Sysroot, folder: str) -> str | None:

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Iterator
 
 from accelmon.model.snapshot import KernelLine
-from accelmon.probes.prober import Reading, next_tick
+from accelmon.probes.prober import MachineProber, Reading, next_tick
 from accelmon.probes.sysroot import LIVE, Sysroot
 
 _MOST_READS = 20_000
@@ -63,16 +63,10 @@ class KernelLog:
         return int(told[0]) if told else 0
 
 
-class KernelProber:
-    name = "kernel"
-
-    def __init__(self, interval_s: float, root: Sysroot) -> None:
-        self._interval_s = interval_s
-        self._root = root
-
+class KernelProber(MachineProber):
     async def readings(self) -> AsyncIterator[Reading]:
         try:
-            log = KernelLog(self._root)
+            log = KernelLog(self.root)
         except PermissionError:
             yield Reading(state="denied", error="Only root may read the kernel's log here.")
             return
@@ -84,7 +78,7 @@ class KernelProber:
             while True:
                 kept += filter(tells_of_trouble, log.news())
                 yield Reading(kernel_lines=tuple(kept))
-                await next_tick(self._interval_s)
+                await next_tick(self.interval_s)
 
 
 def tells_of_trouble(line: KernelLine) -> bool:

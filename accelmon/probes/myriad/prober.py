@@ -8,8 +8,7 @@ from accelmon.model.snapshot import STATE_UNREADABLE
 from accelmon.probes.isolation.child import START_DEADLINE_S, Child, ChildError
 from accelmon.probes.myriad import usb_sysfs
 from accelmon.probes.myriad.stick_watch import StickWatch
-from accelmon.probes.prober import Backoff, Reading, Rescan, next_tick
-from accelmon.probes.sysroot import Sysroot
+from accelmon.probes.prober import Backoff, MachineProber, Reading, next_tick
 
 _LOOK_EVERY_S = 0.5  # whatever the refresh interval: plugging and booting are quick
 _REPLY_DEADLINE_S = 4
@@ -23,18 +22,15 @@ class _Reply:
     trouble: str | None
 
 
-class MyriadProber:
-    name = "myriad"
-
-    def __init__(self, rescan: Rescan, root: Sysroot) -> None:
-        self._root = root
-        self._watch = StickWatch(root)
-        self._backoff = Backoff(rescan)
-        self._child = Child("myriad.read_usb", root.argument)
+class MyriadProber(MachineProber):
+    def __post_init__(self) -> None:
+        self._watch = StickWatch(self.root)
+        self._backoff = Backoff(self.rescan)
+        self._child = Child("myriad.read_usb", self.root.argument)
 
     async def readings(self) -> AsyncIterator[Reading]:
         while not await self._watch.has_work():
-            has_bus = self._root.exists(str(usb_sysfs.DEVICES))
+            has_bus = self.root.exists(str(usb_sysfs.DEVICES))
             trouble = self._watch.trouble
             yield _reading((), trouble) if has_bus or trouble else _NO_BUS
             await next_tick(_LOOK_EVERY_S if has_bus else 10 * _LOOK_EVERY_S)
@@ -48,10 +44,7 @@ class MyriadProber:
                         reply = await child.ask(_Reply, _REPLY_DEADLINE_S)
                 yield _NO_BUS
             except ChildError as error:
-                yield Reading(
-                    state="stale" if error.failure == "hung" else "failed",
-                    error=f"The USB bus can't be read: {error}",
-                )
+                yield Reading(state=error.probe_state, error=f"The USB bus can't be read: {error}")
             await self._backoff.wait()
 
 

@@ -15,7 +15,7 @@ from accelmon.model.errors import UserError
 from accelmon.probes.linux import processes
 from accelmon.probes.myriad import boot_mutex, stick_states, usb_sysfs
 from accelmon.probes.myriad.stick_states import Memory
-from accelmon.probes.sysroot import LIVE, Sysroot
+from accelmon.probes.sysroot import LIVE, Sysroot, machine_id
 from accelmon.settings import places
 from accelmon.threads import TimedCalls
 
@@ -56,7 +56,9 @@ class StickWatch:
 
     @functools.cached_property
     def _path(self) -> Path:
-        return places.state_folder() / f"sticks-{_machine_id()}.json"
+        """Hosts that share a home folder don't share their sticks."""
+        host = machine_id()[:8]
+        return places.state_folder() / f"sticks-{host.decode() if host.isalnum() else 'local'}.json"
 
     @property
     def _subject(self) -> str:
@@ -203,12 +205,3 @@ def _lock_soon(descriptor: int) -> bool:
         else:
             return True
     return False
-
-
-def _machine_id() -> str:
-    """Hosts that share a home folder don't share their sticks."""
-    try:
-        found = Path("/etc/machine-id").read_text(errors="replace")[:8]
-    except OSError:
-        found = ""
-    return found if found.isalnum() else "local"

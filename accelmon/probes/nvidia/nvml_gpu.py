@@ -42,7 +42,7 @@ class NvmlGpu:
         self._slow_s = -_SLOW_EVERY_S * 1.0
         self._mig_handles: dict[MigInstance, Any] | None = None
         self.identity = (
-            replace(driver, id=f"nvml:{where}", index=where)
+            replace(driver, id=f"nvml:{where}", index=where, address_unknown=True)
             if isinstance(where, int)
             else replace(driver, id=where)
         )
@@ -81,7 +81,8 @@ class NvmlGpu:
         if pci := self._ask(nvml.nvmlDeviceGetPciInfo):
             domain, _, rest = as_text(pci.busId).lower().partition(":")
             if rest:  # NVML pads the domain to eight digits, the kernel to four
-                self.identity = replace(self.identity, id=f"{domain.lstrip('0'):0>4}:{rest}")
+                address = f"{domain.lstrip('0'):0>4}:{rest}"
+                self.identity = replace(self.identity, id=address, address_unknown=False)
         capability = self._ask(nvml.nvmlDeviceGetCudaComputeCapability)
         self.identity = replace(
             self.identity,

@@ -4,7 +4,7 @@ import os
 import sys
 
 from accelmon.model.device import Device
-from accelmon.model.snapshot import PYNVML_UNUSABLE
+from accelmon.model.snapshot import PYNVML_UNUSABLE, ProbeState
 from accelmon.probes.isolation.channel import Channel
 from accelmon.probes.isolation.gpu_threads import GpuThread, read_all
 from accelmon.probes.linux import inventory, process_facts, processes, sleep
@@ -15,6 +15,14 @@ from accelmon.probes.nvidia.nvml_xids import XidWatch
 from accelmon.probes.sysroot import LIVE
 
 _CONTROL_NODE = "nvidiactl"
+_WHY_NO_DRIVER: dict[str, tuple[ProbeState, str]] = {
+    "NVML_ERROR_LIBRARY_NOT_FOUND": (
+        "absent",
+        "No NVIDIA driver: libnvidia-ml.so.1 was not found.",
+    ),
+    "NVML_ERROR_DRIVER_NOT_LOADED": ("absent", "NVIDIA's kernel module is not loaded."),
+    "NVML_ERROR_NO_PERMISSION": ("denied", "This user may not talk to the NVIDIA driver."),
+}
 
 
 def probe(channel: Channel) -> None:
@@ -24,16 +32,17 @@ def probe(channel: Channel) -> None:
         nvml.nvmlInit()
         count = nvml.nvmlDeviceGetCount()
     except nvml.NVMLError as error:
-        channel.send(error=str(error), error_code=_error_name(error.value))
+        name = _error_name(error.value)
+        state, reason = _WHY_NO_DRIVER.get(name, ("failed", f"NVML: {error}"))
+        channel.send(state=state, error=reason, error_code=name)
         return
     driver, xids = _driver(), XidWatch()
     places = bound if any_asleep and len(bound) == count else range(count)
     threads = [GpuThread(NvmlGpu(place, driver, xids)) for place in places]
     facts = None if "--bare-pids" in sys.argv else process_facts.ProcessFacts(LIVE, _is_genuine)
-    warning = outdated() if threads else None
-    code = warning and PYNVML_UNUSABLE
     for _ in channel.requests():
-        channel.send(gpus=read_all(threads, facts), error=warning, error_code=code)
+        gpus, warning = read_all(threads, facts), outdated() if threads else None
+        channel.send(gpus=gpus, error=warning, error_code=warning and PYNVML_UNUSABLE)
 
 
 def _driver() -> Device:

@@ -8,7 +8,7 @@ from accelmon.model.device import Icd, IcdState, OpenClPlatform
 from accelmon.probes.isolation.child import START_DEADLINE_S, Child, ChildError
 from accelmon.probes.opencl import icd_files
 from accelmon.probes.opencl.icd_files import DriverWatch, IcdEntry
-from accelmon.probes.prober import Reading, Rescan
+from accelmon.probes.prober import MachineProber, Reading
 
 DRIVER_DEADLINE_S = 8
 _MOST_AT_ONCE = 8
@@ -22,11 +22,9 @@ class _Reply:
     load_error: str | None = None
 
 
-class OpenClProber:
-    name = "opencl"
-
-    def __init__(self, rescan: Rescan) -> None:
-        self._watch = DriverWatch(rescan)
+class OpenClProber(MachineProber):
+    def __post_init__(self) -> None:
+        self._watch = DriverWatch(self.rescan)
         self._children: dict[str, Child] = {}
         self._room = asyncio.Semaphore(_MOST_AT_ONCE)
 

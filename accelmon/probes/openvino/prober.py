@@ -8,7 +8,7 @@ from accelmon.model.device import OpenVinoDevice
 from accelmon.probes.isolation.child import START_DEADLINE_S, Child, ChildError
 from accelmon.probes.opencl.icd_files import DriverWatch
 from accelmon.probes.opencl.prober import DRIVER_DEADLINE_S
-from accelmon.probes.prober import Reading, Rescan
+from accelmon.probes.prober import MachineProber, Reading
 
 
 @dataclass(frozen=True)
@@ -17,11 +17,9 @@ class _Reply:
     complete: bool = False
 
 
-class OpenVinoProber:
-    name = "openvino"
-
-    def __init__(self, rescan: Rescan) -> None:
-        self._watch = DriverWatch(rescan)
+class OpenVinoProber(MachineProber):
+    def __post_init__(self) -> None:
+        self._watch = DriverWatch(self.rescan)
         self._child = Child("openvino.read_openvino", loads_opencl=True)
 
     async def readings(self) -> AsyncIterator[Reading]:

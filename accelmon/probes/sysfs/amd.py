@@ -1,7 +1,8 @@
-"""AMD's GPUs (amdgpu)."""
+"""AMD's GPUs (amdgpu) and NPUs (amdxdna)."""
 
 import re
 
+from accelmon.probes.records import ACCELERATOR_CLASS, DISPLAY_CLASS, KernelDriver, Vendor
 from accelmon.probes.sysfs.gauges import Fields, Gauges
 
 _LEVEL = re.compile(r"^\w+: *(\d{1,5}) ?mhz( \*)?", re.IGNORECASE | re.MULTILINE | re.ASCII)
@@ -11,7 +12,8 @@ _MOST_POWER_W = 3000
 def amdgpu(gauges: Gauges) -> Fields:
     folder, hwmon = gauges.folder, gauges.hwmon()
     is_apu = gauges.root.exists(f"{hwmon}/in1_input")  # the north bridge's voltage
-    clock_mhz, max_clock_mhz = _levels(gauges, "pp_dpm_sclk")
+    clock_mhz = gauges.megahertz(f"{hwmon}/freq1_input", per=1e6)
+    level_mhz, max_clock_mhz = _levels(gauges, "pp_dpm_sclk")
     power_files = (f"{hwmon}/power1_average", f"{hwmon}/power1_input")
     name = gauges.text(f"{folder}/product_name")
     return {
@@ -23,7 +25,7 @@ def amdgpu(gauges: Gauges) -> Fields:
         "temperature_c": gauges.celsius(f"{hwmon}/temp1_input", f"{hwmon}/temp2_input"),
         "power_w": gauges.number(*power_files, per=1e6, most=_MOST_POWER_W),
         "power_limit_w": gauges.number(f"{hwmon}/power1_cap", per=1e6, most=_MOST_POWER_W) or None,
-        "clock_mhz": _first(gauges.megahertz(f"{hwmon}/freq1_input", per=1e6), clock_mhz),
+        "clock_mhz": level_mhz if clock_mhz is None else clock_mhz,
         "max_clock_mhz": max_clock_mhz,
         "memory_clock_mhz": _levels(gauges, "pp_dpm_mclk")[0],
         "fan_rpm": gauges.number(f"{hwmon}/fan1_input", most=100_000),
@@ -46,5 +48,8 @@ def _levels(gauges: Gauges, name: str) -> tuple[int | None, int | None]:
     return current, max((int(mhz) for mhz, _ in levels), default=None)
 
 
-def _first(*values: float | None) -> float | None:
-    return next((value for value in values if value is not None), None)
+_DRIVERS = {"amdgpu": KernelDriver(amdgpu, gives_load=True)}
+VENDORS = [
+    Vendor("AMD", 0x1002, gpu_classes=(DISPLAY_CLASS, ACCELERATOR_CLASS), drivers=_DRIVERS),
+    Vendor("AMD", 0x1022, npu_ids=("1022:1502", "1022:17f0")),
+]

@@ -5,14 +5,23 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from accelmon.model.device import Device
 from accelmon.model.gpu import PcieLink
-from accelmon.probes.linux.inventory import Site
 from accelmon.probes.sysroot import Sysroot
 
 Fields = dict[str, Any]  # of a Device
 
 _PCIE_GENERATIONS = {"2.5": 1, "5.0": 2, "8.0": 3, "16.0": 4, "32.0": 5, "64.0": 6}
 _PLAUSIBLE_MILLIDEGREES = (-60_000, 200_000)
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a device's files are."""
+
+    device: Device  # with what is known before any reading
+    folder: str
+    class_folder: str | None = None  # such as /sys/class/drm/card0
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """Intel's GPUs (i915, xe) and its NPU."""
 
 from accelmon.model.gpu import HEAT_REASONS, POWER_CAP, SUPPLY_REASONS
+from accelmon.probes.records import DISPLAY_CLASS, KernelDriver, Vendor
 from accelmon.probes.sysfs.gauges import Fields, Gauges, percent
 
 _INTEGRATED_ADDRESS = "0000:00:02.0"
@@ -90,3 +91,11 @@ def _throttle_reasons(gauges: Gauges, prefix: str) -> tuple[str, ...] | None:
     if set(flags.values()) == {None}:
         return None
     return tuple(dict.fromkeys(_THROTTLE_FILES[name] for name, raised in flags.items() if raised))
+
+
+_DRIVERS = {
+    "i915": KernelDriver(i915),
+    "xe": KernelDriver(xe),
+    "intel_vpu": KernelDriver(npu, gives_load=True),
+}
+VENDORS = [Vendor("Intel", 0x8086, gpu_classes=(DISPLAY_CLASS,), drivers=_DRIVERS)]

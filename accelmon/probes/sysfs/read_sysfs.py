@@ -7,8 +7,8 @@ from accelmon.probes.isolation.channel import Channel, serve
 from accelmon.probes.isolation.gpu_threads import Errand, GpuThread, read_all
 from accelmon.probes.linux import inventory
 from accelmon.probes.linux.drm_clients import Census, ClientSearch
-from accelmon.probes.linux.inventory import Site
 from accelmon.probes.linux.process_facts import ProcessFacts
+from accelmon.probes.sysfs.gauges import Site
 from accelmon.probes.sysfs.sysfs_gpu import SysfsGpu, has_readings
 from accelmon.probes.sysroot import Sysroot
 

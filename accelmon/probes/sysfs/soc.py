@@ -1,13 +1,18 @@
 """GPUs that are part of a system-on-chip: Adreno, Jetson, Mali and VideoCore."""
 
+import os
 import re
 
+from accelmon.model.device import Device
 from accelmon.model.gpu import Engine
 from accelmon.probes.linux.drm_clients import busiest
-from accelmon.probes.sysfs.gauges import Fields, Gauges, percent
+from accelmon.probes.records import KernelDriver, Vendor
+from accelmon.probes.sysfs.gauges import Fields, Gauges, Site, percent
+from accelmon.probes.sysroot import Sysroot
 
 _V3D_QUEUE = re.compile(r"^(\w+)\s+(\d{1,20})\s+\d+\s+(\d{1,20})\s*$", re.MULTILINE | re.ASCII)
 _PROFILING_MASKS = {"panfrost": 1, "panthor": 3}
+_JETSON_GPUS = ("gv11b", "gp10b", "ga10b", "gb10b", "gpu")
 
 
 def kgsl(gauges: Gauges) -> Fields:
@@ -71,3 +76,47 @@ def _kgsl_load_percent(gauges: Gauges) -> float | None:
     if told := re.fullmatch(r"(100|[0-9]{1,2}) ?%", gauges.text(rounded)):
         return int(told[1])
     return 0 if times and times.groups() == ("0", "0") else None
+
+
+def _find_kgsl(root: Sysroot) -> list[Site]:
+    return [
+        _soc_site(os.path.basename(path), "Qualcomm", "Adreno", "kgsl", path)
+        for path in root.glob("/sys/class/kgsl", "kgsl-3d*")
+    ]
+
+
+def find_jetson(root: Sysroot) -> list[Site]:
+    return [
+        _soc_site(os.path.basename(path), "NVIDIA", "Jetson GPU", "nvgpu", path)
+        for path in root.glob("/sys/class/devfreq", "*")
+        if root.text(f"{path}/device/of_node/name").rstrip("\0") in _JETSON_GPUS
+        and root.exists(f"{path}/device/load")  # other makers call their node "gpu" too
+    ]
+
+
+def _soc_site(device_id: str, vendor: str, model: str, driver: str, class_folder: str) -> Site:
+    device = Device(
+        id=device_id,
+        kind="gpu",
+        name=f"{vendor} {model}",
+        state="unknown",
+        vendor=vendor,
+        driver=driver,
+        nodes=(f"/dev/{device_id}",) if driver == "kgsl" else (),
+        memory_shared=True,
+    )
+    return Site(device, f"{class_folder}/device", class_folder)
+
+
+_ADRENO_DRIVERS = dict.fromkeys(("msm", "adreno"), KernelDriver(soc_model="Adreno"))
+_ADRENO_DRIVERS["kgsl"] = KernelDriver(kgsl, gives_load=True)
+_MALI_DRIVERS = dict.fromkeys(_PROFILING_MASKS, KernelDriver(mali, soc_model="Mali"))
+_MALI_DRIVERS["lima"] = KernelDriver(soc_model="Mali")
+VENDORS = [
+    Vendor("Qualcomm", 0x5143, drivers=_ADRENO_DRIVERS, find=_find_kgsl),
+    Vendor("Arm", 0x13B5, drivers=_MALI_DRIVERS),
+    Vendor("Broadcom", 0x14E4, drivers={"v3d": KernelDriver(v3d, soc_model="V3D")}),
+    Vendor("Vivante", drivers={"etnaviv": KernelDriver(soc_model="GPU")}),
+    Vendor("Apple", drivers={"asahi": KernelDriver(soc_model="GPU")}),
+    Vendor("Imagination", drivers={"powervr": KernelDriver(soc_model="PowerVR")}),
+]

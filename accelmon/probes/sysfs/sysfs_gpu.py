@@ -7,24 +7,14 @@ from dataclasses import replace
 from accelmon.model.device import Device
 from accelmon.probes.linux import pci_names, sleep
 from accelmon.probes.linux.drm_clients import Census, ClientMeter, Handle, Usage
-from accelmon.probes.linux.inventory import Site
-from accelmon.probes.sysfs import amd, intel, soc
-from accelmon.probes.sysfs.gauges import Fields, Gauges
+from accelmon.probes.records import KernelDriver
+from accelmon.probes.registry import DRIVERS, LIBRARIES
+from accelmon.probes.sysfs import soc
+from accelmon.probes.sysfs.gauges import Gauges, Site
 from accelmon.probes.sysroot import Sysroot
 
-_FAMILIES: dict[str, Callable[[Gauges], Fields]] = {
-    "i915": intel.i915,
-    "xe": intel.xe,
-    "intel_vpu": intel.npu,
-    "amdgpu": amd.amdgpu,
-    "kgsl": soc.kgsl,
-    "nvgpu": soc.jetson,
-    "v3d": soc.v3d,
-    "panfrost": soc.mali,
-    "panthor": soc.mali,
-}
 _NOT_READ = {
-    "nvidia": "NVML gives no readings for it",
+    **{each.kernel_driver: f"{each.label} gives no readings for it" for each in LIBRARIES.values()},
     "vfio-pci": "it is set aside for a virtual machine (vfio-pci)",
     "pci-stub": "it is set aside for a virtual machine (pci-stub)",
 }
@@ -40,6 +30,7 @@ class SysfsGpu:
         self.call: tuple[str, float] | None = None
         self._root = root
         self._census = census
+        self._driver = DRIVERS.get(site.device.driver or "", KernelDriver())
         self._gauges = Gauges(root, site, self._note_call)
         self._meter = ClientMeter(root, site.device.id, site.device.driver or "")
         self._rest = sleep.Rest()
@@ -73,14 +64,14 @@ class SysfsGpu:
         return device
 
     def _measure(self, handles: set[Handle], census: Census) -> Device:
-        fields = _FAMILIES.get(self.identity.driver or "", soc.other)(self._gauges)
+        fields = (self._driver.read or soc.other)(self._gauges)
         known = {name: value for name, value in fields.items() if value is not None}
         device = replace(self.identity, state="ok", **known)
         self.identity = replace(self.identity, name=device.name, memory_shared=device.memory_shared)
 
         self._note_call("its clients' fdinfo")
         usage = self._meter.read(handles, self._unplaced(census), shared=device.memory_shared)
-        return _with_usage(device, usage, complete=census.complete)
+        return _with_usage(device, usage, self._driver, complete=census.complete)
 
     def _unplaced(self, census: Census) -> list[Handle]:
         """Only a partial copy of a machine's files leaves it open whose node a client has."""
@@ -103,14 +94,14 @@ def has_readings(site: Site) -> bool:
     return driver not in _NOT_READ and (driver is not None or site.class_folder is not None)
 
 
-def _with_usage(device: Device, usage: Usage, *, complete: bool) -> Device:
+def _with_usage(device: Device, usage: Usage, driver: KernelDriver, *, complete: bool) -> Device:
     device = replace(
         device,
         processes=usage.processes if complete or usage.processes else None,
         engines=device.engines or usage.engines,
         clock_mhz=usage.clock_mhz if device.clock_mhz is None else device.clock_mhz,
     )
-    if device.util_percent is not None or device.driver in ("amdgpu", "kgsl", "nvgpu", "intel_vpu"):
+    if device.util_percent is not None or driver.gives_load:
         return device if complete else _noting(device, f"{_HIDDEN}.")
 
     seen_percent, awake_percent = usage.util_percent, device.awake_percent

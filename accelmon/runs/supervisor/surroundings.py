@@ -11,12 +11,14 @@ import psutil
 from accelmon.model.device import Device, DeviceProcess
 from accelmon.model.job import Job
 from accelmon.model.run import Readings
-from accelmon.probes import merge
+from accelmon.probes import merge, registry
+from accelmon.probes.isolation.gpu_reports import GpuProber
 from accelmon.probes.linux import inventory
 from accelmon.probes.myriad.stick_watch import StickWatch
-from accelmon.probes.nvidia.prober import NvmlProber
-from accelmon.probes.prober import Rescan
-from accelmon.probes.sysfs.prober import SysfsProber
+from accelmon.probes.prober import Reading, Rescan
+from accelmon.probes.records import ProbeRecord
+from accelmon.probes.registry import has_library
+from accelmon.probes.sysfs.sysfs_gpu import has_readings
 from accelmon.probes.sysroot import LIVE
 from accelmon.text import summaries
 
@@ -31,9 +33,14 @@ class Surroundings:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._stick_watch = StickWatch() if job.myriads else None
-        self._nvml = NvmlProber(1.0, Rescan(), bare_pids=True)
-        self._sysfs = SysfsProber(1.0, Rescan(), LIVE)
-        self._seen: dict[str, tuple[Device, ...]] = {"nvml": (), "sysfs": ()}
+        self._probers: dict[str, GpuProber] = {
+            record.name: registry.load(record.prober)(
+                record.name, 1, LIVE, Rescan(), bare_pids=True
+            )
+            for record in registry.PROBES
+            if record.lists == "gpus"
+        }
+        self._seen: dict[str, Reading] = {}
         self._gpus: list[Device] = []
         self.pci_addresses: tuple[str, ...] = ()  # of the devices that a benchmark says it uses
         self.is_idle = False  # the run, whose GPUs are then read less often
@@ -42,29 +49,18 @@ class Surroundings:
 
     @property
     def probe_pids(self) -> tuple[int | None, ...]:
-        return self._nvml.child.pid, self._sysfs.child.pid
+        return tuple(prober.child.pid for prober in self._probers.values())
 
     async def follow_gpus(self) -> None:
-        """Each probe takes CPU from the run, so only those that may tell of its device are run."""
-        job = self._job
-        if (
-            job.benchmark
-            and job.devices
-            and all(d.startswith(("CPU", "MYRIAD")) for d in job.devices)
-        ):
-            return
-        drivers = {site.device.driver for site in inventory.accelerators(LIVE)}
         async with asyncio.TaskGroup() as group:
-            if not (job.benchmark and job.benchmark.engine == "openvino"):
-                group.create_task(self._follow(self._nvml))
-            if drivers - {None, "nvidia"}:
-                group.create_task(self._follow(self._sysfs))
+            for record in _probes_for(self._job):
+                group.create_task(self._follow(self._probers[record.name]))
 
-    async def _follow(self, prober: NvmlProber | SysfsProber) -> None:
+    async def _follow(self, prober: GpuProber) -> None:
         async with contextlib.aclosing(prober.readings()) as readings:
             async for reading in readings:
-                self._seen[prober.name] = reading.devices
-                self._gpus = merge.gpus(self._seen["nvml"], self._seen["sysfs"], None)
+                self._seen[prober.name] = reading
+                self._gpus = merge.gpus(self._seen)
                 if reading.state == "absent":
                     return
                 if self.is_idle:
@@ -88,7 +84,7 @@ class Surroundings:
         # In a container NVML lists the host's process ids, so a busy GPU may well be ours.
         gpus = self.gpus(own_pids) or [gpu for gpu in self._gpus if _users_unknown(gpu)]
         # Other drivers count each process's own work, which the run's vitals include.
-        return any(_is_busy(gpu) for gpu in gpus if gpu.vendor == "NVIDIA" or _only(own_pids, gpu))
+        return any(_is_busy(gpu) for gpu in gpus if has_library(gpu) or _only(own_pids, gpu))
 
     def readings(
         self, own_pids: set[int], cpu_percent: float | None, sticks: list[Device]
@@ -101,8 +97,11 @@ class Surroundings:
         )
 
     def driver_versions(self) -> dict[str, str]:
-        version = next((gpu.driver_version for gpu in self._seen["nvml"]), None)
-        return {"nvidia": version} if version else {}
+        return {
+            library.kernel_driver: gpu.driver_version
+            for gpu in self._gpus
+            if gpu.driver_version and (library := registry.LIBRARIES.get(gpu.vendor or ""))
+        }
 
     def other_gpu_load(self, own_pids: set[int]) -> str | None:
         for gpu in self.gpus(own_pids):
@@ -132,8 +131,22 @@ class Surroundings:
         return f"Other processes took {share:.0%} of the CPU." if share > _OTHER_CPU_SHARE else None
 
 
+def _probes_for(job: Job) -> list[ProbeRecord]:
+    """Each probe takes CPU from the run, so only those that may tell of its device are run."""
+    if job.benchmark and job.devices and all(d.startswith(("CPU", "MYRIAD")) for d in job.devices):
+        return []
+    engine, sites = job.benchmark.engine if job.benchmark else None, inventory.accelerators(LIVE)
+    vendors = {site.device.vendor for site in sites}
+    probes: list[ProbeRecord] = [
+        library
+        for vendor, library in registry.LIBRARIES.items()
+        if (vendor in vendors or library.finds_unlisted) and engine not in library.unused_by_engines
+    ]
+    return [*probes, registry.SYSFS] if any(map(has_readings, sites)) else probes
+
+
 def _users_unknown(gpu: Device) -> bool:
-    return gpu.vendor == "NVIDIA" and not any(psutil.pid_exists(p.pid) for p in gpu.processes or ())
+    return has_library(gpu) and not any(psutil.pid_exists(p.pid) for p in gpu.processes or ())
 
 
 def _is_busy(gpu: Device) -> bool:
@@ -146,7 +159,7 @@ def _only(own_pids: set[int], gpu: Device) -> bool:
 
 def _may_work(process: DeviceProcess, gpu: Device) -> bool:
     if process.util_percent is None:
-        return gpu.vendor == "NVIDIA"
+        return has_library(gpu)
     return process.util_percent >= _BUSY_GPU_PERCENT
 
 

@@ -1,0 +1,51 @@
+"""How a probe and a vendor describe themselves to the registry."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from accelmon.probes.sysfs.gauges import Fields, Gauges, Site
+from accelmon.probes.sysroot import Sysroot
+
+DISPLAY_CLASS, ACCELERATOR_CLASS = 0x03, 0x12  # of a PCI function
+
+
+@dataclass(frozen=True)
+class ProbeRecord:
+    name: str
+    prober: str  # "module:Class" in accelmon.probes; a name, so that children don't import it
+    starting_text: str | None = None
+    empty_text: str | None = None
+    lists: Literal["gpus", "sticks"] | None = None
+    loads_driver: bool = False  # so it can't read a sysroot
+
+
+@dataclass(frozen=True, kw_only=True)
+class VendorLibrary(ProbeRecord):
+    """The probe of a library such as NVML. Its prober is a GpuProber."""
+
+    label: str
+    kernel_driver: str  # whose devices it reads in place of sysfs
+    other_drivers: tuple[str, ...] = ()  # whose devices both it and sysfs read
+    unused_by_engines: tuple[str, ...] = ()
+    finds_unlisted: bool = False  # it may find devices that the kernel does not list
+    lists: Literal["gpus"] = "gpus"
+    loads_driver: bool = True
+
+
+@dataclass(frozen=True)
+class KernelDriver:
+    read: Callable[[Gauges], Fields] | None = None  # by default, only hwmon and devfreq
+    gives_load: bool = False  # so the load is never estimated from its clients
+    soc_model: str | None = None  # its GPU off the PCI bus, where most drivers are for displays
+
+
+@dataclass(frozen=True)
+class Vendor:
+    name: str
+    pci_id: int | None = None  # which OpenCL uses too
+    gpu_classes: tuple[int, ...] = ()  # the PCI classes of its GPUs
+    npu_ids: tuple[str, ...] = ()  # starts of the PCI ids of NPUs outside ACCELERATOR_CLASS
+    drivers: Mapping[str, KernelDriver] = field(default_factory=dict)
+    find: Callable[[Sysroot], list[Site]] | None = None  # devices without PCI address or DRM node
+    library: VendorLibrary | None = None
