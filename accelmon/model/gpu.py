@@ -9,6 +9,7 @@ Bound = Literal["lower", "upper"]
 POWER_CAP = "power cap"
 HEAT_REASONS = ("too hot", "too hot, slowed by hardware", "voltage regulator too hot")
 SUPPLY_REASONS = ("hardware slowdown", "power brake", "current limit")
+MEMORY_BUS = "memory bus"  # an engine's name
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -16,7 +16,7 @@ from typing import Literal
 
 from accelmon.model.run import Run, SupervisorIdentity
 from accelmon.probes.linux import processes
-from accelmon.probes.sysroot import LIVE
+from accelmon.probes.sysroot import LIVE, machine_id
 
 HEARTBEAT_S = 10  # a supervisor writes its status at least this often
 _SILENCE_LIMIT_S = 300
@@ -117,4 +117,4 @@ def _pid_namespace() -> str | None:
 @functools.cache
 def _machine() -> str:
     """Hashed, since the id itself is meant to stay on its machine."""
-    return hashlib.sha256(b"accelmon" + (LIVE.read("/etc/machine-id") or b"")).hexdigest()[:16]
+    return hashlib.sha256(b"accelmon" + machine_id()).hexdigest()[:16]

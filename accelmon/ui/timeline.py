@@ -84,7 +84,7 @@ def _device_changes(before: Snapshot, now: Snapshot) -> Iterator[Event]:
             yield Event(now.time, "good" if old else "info", _device_news(device, old))
     listed = {device.id for device in now.devices}
     for gone in (gpu for gpu in before.gpus if gpu.id not in listed):
-        if not gone.id.startswith("nvml:"):  # it may only have got its address
+        if not gone.address_unknown:  # it may only have got its address
             yield Event(now.time, "warning", f"{summaries.device_label(gone)} is gone")
 
 

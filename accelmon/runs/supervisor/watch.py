@@ -131,6 +131,7 @@ class Watch:
     def _take_readings(self, now_s: float) -> None:
         run, around, own_pids = self._status.run, self._surroundings, self._tree.pids
         around.pci_addresses = run.pci_addresses
+        around.on_cpu_only = run.execution_devices == ("CPU",)
         sticks = [replace(stick, story=None) for stick in self._guard.own_sticks or self._sticks]
         readings = around.readings(own_pids, self._vitals.cpu_percent, sticks)
         self._status.update(readings=readings, versions=run.versions | around.driver_versions())
