@@ -22,8 +22,8 @@ from tests.rigs.terminal import Terminal
 HOSTS = 50
 GPUS, PROCESSES, PAST_RUNS = 8, 24, 19
 WINDOW_S = 20
-MOST_CPU_PERCENT = 15
-MOST_KBIT_PER_S = 64
+MAX_CPU_PERCENT = 15
+MAX_KBIT_PER_S = 64
 _RECORDING_S = 2 * WINDOW_S + 30
 _REPORTER = "while sleep 0.25; do echo FPS: $((400 + RANDOM % 50)).$RANDOM; done"
 _PLAYER = """
@@ -92,7 +92,7 @@ def watch_many(here: Machine, far: Machine, sshd: Sshd) -> bool:
             f"{kbit_per_s:.1f} kbit/s from the real one",
             flush=True,
         )
-        kept &= percent <= MOST_CPU_PERCENT and kbit_per_s <= MOST_KBIT_PER_S
+        kept &= percent <= MAX_CPU_PERCENT and kbit_per_s <= MAX_KBIT_PER_S
     assert sum(client.is_running() for client in clients) == HOSTS, "a host dropped out"
     return kept
 

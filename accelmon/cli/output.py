@@ -43,7 +43,9 @@ def note(text: str) -> None:
         print(shown(text), file=sys.stderr, flush=True)
 
 
-def export(form: str, value: object, table: Callable[[], exports.Table], **extra: object) -> bool:
+def export(
+    form: str, value: object, table: Callable[[], exports.ExportTable], **extra: object
+) -> bool:
     """Print it for a script or a document. False if the form is the one for people."""
     if form == "json":
         print_json(value, **extra)

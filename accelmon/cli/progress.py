@@ -13,7 +13,7 @@ _LOG_EVERY_S = 5
 _BAR_CELLS = 16
 
 
-class Commentary:
+class RunNotices:
     """The things worth a line of their own, each said once."""
 
     def __init__(self) -> None:

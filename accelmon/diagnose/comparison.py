@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from accelmon.jobs.options import owned_by
-from accelmon.model.comparison import Comparison, Difference, Side, Verdict
+from accelmon.model.comparison import Comparison, ComparisonVerdict, Difference, Side
 from accelmon.model.errors import UserError
 from accelmon.model.finding_ids import Trait, has_trait
 from accelmon.model.job import Benchmark
@@ -21,8 +21,8 @@ from accelmon.model.run import Run, Sample
 Measured = tuple[Run, Sequence[Sample]]
 
 _PARTS = 8
-_LEAST_PARTS = 3
-_LEAST_NOISE = 0.025  # from one start to the next, memory and threads fall differently
+_MIN_PARTS = 3
+_MIN_NOISE = 0.025  # from one start to the next, memory and threads fall differently
 _SHARED_NOISE = 0.15  # where other work was seen, which may have been steady throughout
 _DEVIATIONS = 2.5
 
@@ -36,7 +36,7 @@ def compare(a: Sequence[Measured], b: Sequence[Measured]) -> Comparison:
         raise UserError(f"these runs count different things: {' and '.join(sorted(units))}")
     first, second = _side(a), _side(b)
     ratio = second.throughput_fps / first.throughput_fps
-    verdict: Verdict = "too short to tell"
+    verdict: ComparisonVerdict = "too short to tell"
     low = high = None
     if first.noise_percent is not None and second.noise_percent is not None:
         margin = math.exp(
@@ -68,7 +68,7 @@ def _side(measured: Sequence[Measured]) -> Side:
     logs = [math.log(run.throughput_fps or 1) for run in runs]
     within = [noise for run, samples in measured if (noise := _noise(run, samples)) is not None]
     # Separate runs are nearly independent, so they do average out.
-    between = [statistics.stdev(logs), _LEAST_NOISE] if len(runs) >= _LEAST_PARTS else []
+    between = [statistics.stdev(logs), _MIN_NOISE] if len(runs) >= _MIN_PARTS else []
     spreads = [*between, *([statistics.fmean(within)] if within else [])]
     return Side(
         run_ids=tuple(run.id for run, _ in measured),
@@ -83,7 +83,7 @@ def _side(measured: Sequence[Measured]) -> Side:
 
 def _noise(run: Run, samples: Sequence[Sample]) -> float | None:
     """The relative spread of its parts' throughputs."""
-    if len(samples) <= _LEAST_PARTS:
+    if len(samples) <= _MIN_PARTS:
         return None
     # The requests in flight are missing from the first sample, and drain into the last.
     first, *middle, last = (sample.fps for sample in samples)
@@ -95,7 +95,7 @@ def _noise(run: Run, samples: Sequence[Sample]) -> float | None:
         return None
     shared = any(finding.id == "device-busy" for finding in run.findings)
     spread = statistics.stdev(parts) / mean * (1 + 1 / count)  # few parts understate it
-    return math.hypot(spread, _SHARED_NOISE if shared else _LEAST_NOISE)
+    return math.hypot(spread, _SHARED_NOISE if shared else _MIN_NOISE)
 
 
 def _set_up(run: Run) -> dict[str, str | None]:

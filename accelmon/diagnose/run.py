@@ -11,7 +11,7 @@ from accelmon.model.run import Run
 from accelmon.text import advice
 from accelmon.text.safe import shorten
 
-_MOST_MESSAGE_CHARACTERS = 600
+_MAX_MESSAGE_CHARACTERS = 600
 
 
 def reported_failure(run: Run, cause: str | None, message: str, fix: str | None) -> list[Finding]:
@@ -40,7 +40,7 @@ def reported_failure(run: Run, cause: str | None, message: str, fix: str | None)
         id=cause or "run-failed",
         severity="error",
         title=title,
-        evidence=(shorten(message, _MOST_MESSAGE_CHARACTERS),),
+        evidence=(shorten(message, _MAX_MESSAGE_CHARACTERS),),
         fix=fix or usual_fix,
         subject=f"run {run.id}",
     )
@@ -174,7 +174,7 @@ def slow_pattern(run: Run, expression: str) -> Finding:
         id="run-pattern-slow",
         severity="warning",
         title="An output pattern took too long, and was switched off for this run",
-        evidence=(shorten(expression, _MOST_MESSAGE_CHARACTERS),),
+        evidence=(shorten(expression, _MAX_MESSAGE_CHARACTERS),),
         fix="Rewrite that [[pattern]] in config.toml without nested repeats such as (a+)+.",
         subject=f"run {run.id}",
     )

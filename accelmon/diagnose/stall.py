@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from accelmon.model.device import Device
 from accelmon.model.finding import Finding
-from accelmon.model.run import Phase, Run, Verdict
+from accelmon.model.run import Phase, Run, StallVerdict
 from accelmon.text import summaries, units
 
 _SPINNING_PERCENT = 20
 _STARVED_PERCENT = 3
-_MOST_THREAD_LINES = 6
+_MAX_THREAD_LINES = 6
 _THREAD_STATES = {
     "D": "blocked in the kernel",
     "T": "stopped",
@@ -21,7 +21,7 @@ _THREAD_STATES = {
     "S": "sleeping",
 }
 _IF_NORMAL = "If such pauses are normal for it, give --longest-pause or --stall-after."
-_FIXES: dict[Verdict, str] = {
+_FIXES: dict[StallVerdict, str] = {
     "stopped": "Something sent it SIGSTOP, or a debugger holds it. `kill -CONT {pid}` resumes it.",
     "blocked": "A driver or a disk is not answering. Read `sudo dmesg`; it may not be killable.",
     "waiting": "It waits for a device, a lock or input that does not come.",
@@ -37,7 +37,7 @@ class Thread(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scene:
+class StallContext:
     phase: Phase
     rule: str
     silent_s: float
@@ -52,7 +52,7 @@ class Scene:
     kernel_lines: Sequence[str] | None
 
 
-def verdict(scene: Scene) -> Verdict:
+def verdict(scene: StallContext) -> StallVerdict:
     states = {thread.state for thread in scene.threads}
     if states & {"T", "t"}:
         return "stopped"
@@ -64,7 +64,7 @@ def verdict(scene: Scene) -> Verdict:
     return "waiting" if states else "unknown"
 
 
-def evidence(scene: Scene) -> tuple[str, ...]:
+def evidence(scene: StallContext) -> tuple[str, ...]:
     lines = [_timing(scene), *_threads(scene.threads)]
     lines.append(f"CPU: {units.whole(scene.cpu_percent, '%')} of a core")
     lines += [f"Device load: {summaries.device_reading(device)}" for device in scene.devices]
@@ -118,7 +118,7 @@ def _if_normal(run: Run) -> str:
     return _IF_NORMAL if may_be_normal else ""
 
 
-def _timing(scene: Scene) -> str:
+def _timing(scene: StallContext) -> str:
     silent, limit = units.duration(scene.silent_s), units.duration(scene.limit_s)
     usual = units.milliseconds((scene.usual_s or 0) * 1000)
     what = {
@@ -133,7 +133,7 @@ def _timing(scene: Scene) -> str:
 def _threads(threads: Sequence[Thread]) -> Iterator[str]:
     order = [*_THREAD_STATES, *(thread.state for thread in threads)]
     groups = sorted(Counter(threads).items(), key=lambda group: order.index(group[0].state))
-    for thread, how_many in groups[:_MOST_THREAD_LINES]:
+    for thread, how_many in groups[:_MAX_THREAD_LINES]:
         state = _THREAD_STATES.get(thread.state, "in state")
         where = f" in {thread.wait_channel}" if thread.wait_channel else ""
         yield f"Threads: {how_many} of {thread.name} {state} ({thread.state}){where}"

@@ -18,7 +18,7 @@ from accelmon.model.checkup import Checkup
 from accelmon.model.errors import UserError
 from accelmon.model.snapshot import Snapshot
 from accelmon.probes.linux import inventory, kernel_log
-from accelmon.probes.linux.drm_clients import Census
+from accelmon.probes.linux.drm_clients import OpenHandles
 from accelmon.probes.linux.process_facts import user_name
 from accelmon.probes.myriad import usb_sysfs
 from accelmon.probes.sysfs.sysfs_gpu import SysfsGpu
@@ -43,8 +43,8 @@ class _Recorder(Sysroot):
         self.links: dict[str, str] = {}
         self.folders: set[str] = set()
 
-    def read(self, path: str, most_bytes: int = 4096) -> bytes | None:
-        content = super().read(path, most_bytes)
+    def read(self, path: str, max_bytes: int = 4096) -> bytes | None:
+        content = super().read(path, max_bytes)
         if content is not None and path.startswith("/sys/"):
             self.files[self._note_way_to(path)] = content
         return content
@@ -122,7 +122,7 @@ def _record_devices(root: Sysroot, snapshot: Snapshot) -> _Recorder:
     answering = {gpu.id for gpu in snapshot.gpus if gpu.state != "unresponsive" and not gpu.late_s}
     for site in inventory.accelerators(recorder):
         if site.device.id in answering:
-            SysfsGpu(recorder, site, Census).read()
+            SysfsGpu(recorder, site, OpenHandles).read()
     if usb_sysfs.myriad_links(recorder):
         recorder.folders.add(str(usb_sysfs.DEVICES))
     return recorder

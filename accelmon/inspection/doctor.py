@@ -18,7 +18,7 @@ from accelmon.settings import places
 from accelmon.threads import StuckError, TimedCalls
 
 MANIFEST = "/accelmon-bundle.json"
-_MOST_MANIFEST_BYTES = 8 * 2**20
+_MAX_MANIFEST_BYTES = 8 * 2**20
 _SETUP_READS = TimedCalls(timeout_s=6)
 
 
@@ -47,7 +47,7 @@ class _WithoutFolder(Sysroot):
 def examine(snapshot: Snapshot, root: Sysroot, binary: Binary | None = None) -> Checkup:
     if root.live:
         return _examine_live(snapshot, root, binary)
-    if (bundled := root.read(MANIFEST, _MOST_MANIFEST_BYTES)) is None:
+    if (bundled := root.read(MANIFEST, _MAX_MANIFEST_BYTES)) is None:
         return checkup.diagnose(snapshot, setup.read(root, os.environ, snapshot.devices), binary)
     try:
         return checkup.diagnose(snapshot, codec.read(bundled, Manifest).setup, binary)

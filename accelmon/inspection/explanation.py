@@ -1,4 +1,4 @@
-"""A log's findings, sharpened by a look at this machine."""
+"""A log's findings, refined by a look at this machine."""
 
 import asyncio
 import contextlib
@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from accelmon.diagnose import sharpen
+from accelmon.diagnose import refine
 from accelmon.diagnose.doctor import binary as diagnose_binary
 from accelmon.inspection import doctor
 from accelmon.inspection.probe_set import ProbeSet
@@ -14,7 +14,7 @@ from accelmon.jobs.targets import Hardware
 from accelmon.model.errors import UserError
 from accelmon.model.finding import Finding
 from accelmon.probes.binaries import dependencies, library_places
-from accelmon.probes.binaries.libraries import Libraries, Place
+from accelmon.probes.binaries.libraries import Libraries, SearchFolder
 from accelmon.probes.sysroot import LIVE, Sysroot
 from accelmon.threads import StuckError
 
@@ -28,7 +28,7 @@ async def with_local_facts(
     program: str | None,
     asked_for: Hardware | None = None,
 ) -> tuple[Finding, ...]:
-    if not sharpen.may_help(from_log):
+    if not refine.may_help(from_log):
         return tuple(from_log)
     symptom, probes = from_log[0], ProbeSet(1.0, root, leaving_out=("openvino",))
     if symptom.id == "library-not-found":
@@ -37,7 +37,7 @@ async def with_local_facts(
         async with asyncio.timeout(_DEADLINE_S):
             await probes.settle()
     binary = None
-    if program and sharpen.wants_binary(from_log):
+    if program and refine.wants_binary(from_log):
         with contextlib.suppress(UserError):  # a script, say
             binary = doctor.inspect(program, root)
     snapshot = probes.snapshot()
@@ -45,7 +45,7 @@ async def with_local_facts(
         checkup = doctor.examine(snapshot, root, binary)
     except StuckError:
         return tuple(from_log)
-    return sharpen.sharpen(from_log, checkup, snapshot, asked_for)
+    return refine.refine(from_log, checkup, snapshot, asked_for)
 
 
 def _located(symptom: Finding, root: Sysroot, program: str | None) -> Finding:
@@ -53,7 +53,9 @@ def _located(symptom: Finding, root: Sysroot, program: str | None) -> Finding:
     libraries = Libraries(root, os.environ)
     if not symptom.subject or (lookup := libraries.look_up(symptom.subject)).found:
         return symptom
-    nearby = [Place(LIVE, folder) for folder in library_places.beside(program)] if program else []
+    nearby = (
+        [SearchFolder(LIVE, folder) for folder in library_places.beside(program)] if program else []
+    )
     missing = dependencies.describe_missing(libraries, symptom.subject, nearby, lookup)
     if not missing.copies:
         return symptom

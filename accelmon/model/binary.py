@@ -10,7 +10,7 @@ BinaryKind = Literal["program", "shared library", "object file", "archive", "cub
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Library:
+class LinkedLibrary:
     name: str
     path: str
 
@@ -35,12 +35,12 @@ class CudaRuntime:
     source: str  # what tells its version
 
     @property
-    def least_driver(self) -> Version:
+    def min_driver(self) -> Version:
         """From CUDA 11 on, any driver of the same major release will do."""
         return (self.major, 0 if self.major >= 11 else self.minor or 0)
 
     def outruns(self, driver: Version | None) -> bool:
-        return driver is not None and driver < self.least_driver
+        return driver is not None and driver < self.min_driver
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -49,7 +49,7 @@ class Binary:
     kind: BinaryKind
     machine: str | None = None
     foreign_to: str | None = None  # this machine's architecture, if it can't run the file
-    libraries: tuple[Library, ...] = ()  # in the order of loading
+    libraries: tuple[LinkedLibrary, ...] = ()  # in the order of loading
     missing: tuple[MissingLibrary, ...] = ()
     unchecked: tuple[str, ...] = ()  # libraries about which nothing can be said
     cuda_code: tuple[CudaCode, ...] = ()

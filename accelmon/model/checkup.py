@@ -12,7 +12,7 @@ LinkState = Literal["ok", "doubtful", "broken", "unneeded", "unknown", "unreache
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Link:
+class ChainLink:
     name: str
     state: LinkState
     detail: str | None = None
@@ -24,7 +24,7 @@ class Chain:
     device_id: str
     label: str
     name: str | None = None
-    links: tuple[Link, ...] = ()
+    links: tuple[ChainLink, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from accelmon.model.run import Latency
 
-Verdict = Literal["faster", "slower", "no clear difference", "too short to tell"]
+ComparisonVerdict = Literal["faster", "slower", "no clear difference", "too short to tell"]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -31,7 +31,7 @@ class Comparison:
     a: Side
     b: Side
     throughput_unit: str
-    verdict: Verdict
+    verdict: ComparisonVerdict
     ratio: float
     change_percent: float
     change_low_percent: float | None = None

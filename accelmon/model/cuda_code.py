@@ -8,7 +8,7 @@ from typing import Literal
 Version = tuple[int, int]
 # How a module gets onto a GPU, best first.
 Route = Literal["cubin", "jit", "ptx-too-new", "none"]
-_MOST_PLAIN_TARGET_SETS = 4
+_MAX_PLAIN_TARGET_SETS = 4
 
 
 def version(text: str | None) -> Version | None:
@@ -17,7 +17,7 @@ def version(text: str | None) -> Version | None:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Target:
+class CudaTarget:
     """What one image was compiled for."""
 
     kind: Literal["cubin", "ptx"]
@@ -43,7 +43,7 @@ class Target:
 class Modules:
     """Those compiled alike. From each module, as a rule a source file, a driver takes one image."""
 
-    targets: tuple[Target, ...]
+    targets: tuple[CudaTarget, ...]
     count: int = 1
 
     def route(self, capability: Version, driver: Version | None) -> Route:
@@ -65,7 +65,7 @@ class CudaCode:
     modules: tuple[Modules, ...]
 
     @property
-    def targets(self) -> list[Target]:
+    def targets(self) -> list[CudaTarget]:
         return [target for modules in self.modules for target in modules.targets]
 
     @property
@@ -76,7 +76,7 @@ class CudaCode:
     def is_tuned_per_gpu(self) -> bool:
         """Like cuBLAS, which has modules for each GPU and never calls the others."""
         sets = {frozenset(target.name for target in modules.targets) for modules in self.modules}
-        return len(sets) > _MOST_PLAIN_TARGET_SETS
+        return len(sets) > _MAX_PLAIN_TARGET_SETS
 
     def routes(self, capability: Version, driver: Version | None) -> Counter[Route]:
         """How many of the modules that this GPU would call take each route."""

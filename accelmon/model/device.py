@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from accelmon.model.gpu import Bound, Ecc, Engine, MigInstance, PcieLink, Xid
+from accelmon.model.gpu import Bound, Ecc, EngineLoad, MigInstance, PcieLink, Xid
 
 DeviceKind = Literal["gpu", "npu", "myriad"]
 GpuState = Literal["ok", "asleep", "unresponsive", "lost", "denied", "no-driver", "unknown"]
@@ -17,7 +17,7 @@ class DeviceProcess:
     name: str | None = None
     util_percent: float | None = None
     memory_bytes: int | None = None
-    engines: tuple[Engine, ...] = ()
+    engines: tuple[EngineLoad, ...] = ()
     mig_index: int | None = None
     # The rest is unknown where `pid` belongs to another namespace.
     user: str | None = None
@@ -77,7 +77,7 @@ class Device:
     util_percent: float | None = None
     util_bound: Bound | None = None
     awake_percent: float | None = None
-    engines: tuple[Engine, ...] = ()
+    engines: tuple[EngineLoad, ...] = ()
     memory_used_bytes: int | None = None
     memory_reserved_bytes: int | None = None
     memory_total_bytes: int | None = None
@@ -114,7 +114,9 @@ class Device:
 
     def plausible(self) -> "Device":
         """With each reading that can't be true unknown, as a failing driver's often are."""
-        most = _MOST | {"memory_used_bytes": self.memory_total_bytes or _MOST["memory_total_bytes"]}
+        most = _MAX_READINGS | {
+            "memory_used_bytes": self.memory_total_bytes or _MAX_READINGS["memory_total_bytes"]
+        }
         wrong: dict[str, Any] = {
             n: None for n, top in most.items() if (getattr(self, n) or 0) > top
         }
@@ -127,9 +129,14 @@ class Device:
         return Device(state=state, reason=reason, **kept)
 
 
-_MOST = {"util_percent": 100, "temperature_c": 200, "fan_percent": 200, "memory_total_bytes": 2**46}
-_MOST |= {"power_w": 5000, "power_limit_w": 5000}
-_MOST |= {"clock_mhz": 50_000, "max_clock_mhz": 50_000, "memory_clock_mhz": 50_000}
+_MAX_READINGS = {
+    "util_percent": 100,
+    "temperature_c": 200,
+    "fan_percent": 200,
+    "memory_total_bytes": 2**46,
+}
+_MAX_READINGS |= {"power_w": 5000, "power_limit_w": 5000}
+_MAX_READINGS |= {"clock_mhz": 50_000, "max_clock_mhz": 50_000, "memory_clock_mhz": 50_000}
 # What stays true of a device while it can't be read.
 _LASTING = {"id", "kind", "name", "address_unknown", "index", "vendor", "pci_id", "uuid", "xids"}
 _LASTING |= {"driver", "driver_version", "nodes", "compute_capability", "cuda_version"}

@@ -13,7 +13,7 @@ MEMORY_BUS = "memory bus"  # an engine's name
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Engine:
+class EngineLoad:
     name: str
     util_percent: float | None = None
     util_bound: Bound | None = None

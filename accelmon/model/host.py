@@ -7,7 +7,7 @@ UNREACHABLE = "host-unreachable"  # the finding that says why, and what to do
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Host:
+class RemoteHost:
     target: str  # as the user wrote it
     name: str
     user: str | None = None

@@ -16,7 +16,7 @@ ReportType = Literal["no_counters", "average_counters", "detailed_counters"]
 MODEL_SUFFIXES = (".xml", ".onnx")
 MIN_DURATION_S = 0.1
 MAX_DURATION_S = 30 * 24 * 3600
-_MOST_NAME_CHARACTERS = 48
+_MAX_NAME_CHARACTERS = 48
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -78,13 +78,11 @@ class Program:
             word if " " in word else os.path.basename(word) or word for word in self.arguments[:20]
         )
         line = " ".join(" ".join(words).split())
-        return (
-            line if len(line) <= _MOST_NAME_CHARACTERS else line[: _MOST_NAME_CHARACTERS - 1] + "…"
-        )
+        return line if len(line) <= _MAX_NAME_CHARACTERS else line[: _MAX_NAME_CHARACTERS - 1] + "…"
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Cell:
+class SweepCell:
     """One point of a sweep's grid. None is the job's own value."""
 
     device: str | None = None
@@ -108,10 +106,10 @@ class Sweep:
     position: int = 0
 
     @property
-    def cells(self) -> list[Cell]:
+    def cells(self) -> list[SweepCell]:
         axes = (self.devices, self.batches, self.hints, self.streams)
         points = itertools.product(*(axis or (None,) for axis in axes))
-        return [Cell(device=d, batch=b, hint=h, streams=s) for d, b, h, s in points]  # type: ignore[arg-type]
+        return [SweepCell(device=d, batch=b, hint=h, streams=s) for d, b, h, s in points]  # type: ignore[arg-type]
 
     @property
     def run_count(self) -> int:

@@ -6,7 +6,7 @@ from accelmon.model.device import Device
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Step:
+class RecoveryStep:
     number: int
     title: str
     disconnects: str  # what else it takes off the bus
@@ -17,7 +17,7 @@ class Step:
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Plan:
     device: Device
-    steps: tuple[Step, ...]  # mildest first
+    steps: tuple[RecoveryStep, ...]  # mildest first
     refusal: str | None = None  # why no step may be taken now
 
 

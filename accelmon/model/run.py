@@ -15,7 +15,7 @@ Phase = Literal["start", "load", "boot", "compile", "first-inference", "measure"
 TAG_VARIABLE = "ACCELMON_RUN"  # carries a WorkerIdentity's tag
 # Values of `waiting` while a program waits for the command that follows it.
 FOR_INPUT, FOR_READER = "for input from the terminal", "for its output to be read"
-Verdict = Literal["stopped", "blocked", "waiting", "spinning", "unknown"]
+StallVerdict = Literal["stopped", "blocked", "waiting", "spinning", "unknown"]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -42,7 +42,7 @@ class Stall:
     start_time: float  # of the last sign of progress before it
     duration_s: float
     phase: Phase
-    verdict: Verdict
+    verdict: StallVerdict
     resumed: bool = False
     evidence: tuple[str, ...] = ()
 

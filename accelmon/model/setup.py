@@ -38,7 +38,7 @@ class OpenVinoInstall:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Host:
+class HostSystem:
     distribution: str | None = None
     distribution_ids: tuple[str, ...] = ()  # its own, then those that it is like
     release: str | None = None
@@ -55,7 +55,7 @@ class Host:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Setup:
-    host: Host = Host()
+    host: HostSystem = HostSystem()
     user: str | None = None
     variables: dict[str, str] = field(default_factory=dict)  # those that bear on devices
     nodes: dict[str, Node] = field(default_factory=dict)

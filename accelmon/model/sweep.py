@@ -9,7 +9,7 @@ from typing import Literal
 
 from accelmon.model.finding import Finding
 from accelmon.model.finding_ids import Trait, has_trait
-from accelmon.model.job import Cell, Hint, Job, Sweep
+from accelmon.model.job import Hint, Job, Sweep, SweepCell
 from accelmon.model.run import Run
 
 PLACEHOLDER = re.compile(r"\{(device|batch|hint|streams)\}")
@@ -106,7 +106,7 @@ def _plan(run: Run) -> Sweep:
     return run.job.sweep
 
 
-def _cell_result(cell: Cell, runs: list[Run]) -> CellResult:
+def _cell_result(cell: SweepCell, runs: list[Run]) -> CellResult:
     ended, active = [run for run in runs if not run.active], [run for run in runs if run.active]
     good = [run for run in ended if outcome(run) == WORKS]
     bad = [run for run in ended if run.went_wrong or _fell_back(run)]

@@ -70,9 +70,9 @@ class Rescan:
         self._requested.set()
         self._requested.clear()
 
-    async def wait(self, most_s: float) -> None:
+    async def wait(self, timeout_s: float) -> None:
         try:
-            async with asyncio.timeout(most_s):
+            async with asyncio.timeout(timeout_s):
                 await self._requested.wait()
         except TimeoutError:
             return
@@ -80,7 +80,7 @@ class Rescan:
 
 class Backoff:
     FIRST_S = 2
-    LONGEST_S = 60
+    MAX_S = 60
 
     def __init__(self, rescan: Rescan) -> None:
         self._rescan = rescan
@@ -88,8 +88,8 @@ class Backoff:
         self._last_retry_s = time.monotonic()
 
     async def wait(self) -> None:
-        if time.monotonic() - self._last_retry_s > self.LONGEST_S:  # it had been working
+        if time.monotonic() - self._last_retry_s > self.MAX_S:  # it had been working
             self._delay_s = self.FIRST_S
         await self._rescan.wait(self._delay_s)
-        self._delay_s = min(2 * self._delay_s, self.LONGEST_S)
+        self._delay_s = min(2 * self._delay_s, self.MAX_S)
         self._last_retry_s = time.monotonic()

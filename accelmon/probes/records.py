@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from accelmon.probes.sysfs.gauges import Fields, Gauges, Site
+from accelmon.probes.sysfs.gauges import DevicePaths, Fields, Gauges
 from accelmon.probes.sysroot import Sysroot
 
 DISPLAY_CLASS, ACCELERATOR_CLASS = 0x03, 0x12  # of a PCI function
@@ -46,5 +46,7 @@ class Vendor:
     gpu_classes: tuple[int, ...] = ()  # the PCI classes of its GPUs
     npu_ids: tuple[str, ...] = ()  # starts of the PCI ids of NPUs outside ACCELERATOR_CLASS
     drivers: Mapping[str, KernelDriver] = field(default_factory=dict)
-    find: Callable[[Sysroot], list[Site]] | None = None  # devices without PCI address or DRM node
+    find: Callable[[Sysroot], list[DevicePaths]] | None = (
+        None  # devices without PCI address or DRM node
+    )
     library: VendorLibrary | None = None

@@ -4,9 +4,9 @@ import fnmatch
 import os
 import re
 
-_MOST_FILE_BYTES = 64 * 2**10
-_MOST_LINKS = 40
-_MOST_REMEMBERED = 100_000
+_MAX_FILE_BYTES = 64 * 2**10
+_MAX_LINKS = 40
+_MAX_REMEMBERED = 100_000
 _INTEGER = re.compile(r"-?[0-9]{1,20}")
 
 
@@ -39,23 +39,23 @@ class Sysroot:
                 target = _link_target(f"{self.folder}{reached}/{name}")
                 if target is None:
                     reached += f"/{name}"
-                elif (links := links + 1) > _MOST_LINKS:
+                elif (links := links + 1) > _MAX_LINKS:
                     return "/\0"  # a loop, so a path that nothing can open
                 else:
                     reached = "" if target.startswith("/") else reached
                     ahead += target.split("/")[::-1]
         return reached or "/"
 
-    def read(self, path: str, most_bytes: int = _MOST_FILE_BYTES) -> bytes | None:
+    def read(self, path: str, max_bytes: int = _MAX_FILE_BYTES) -> bytes | None:
         try:
             descriptor = os.open(self.locate(path), os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
         except (OSError, ValueError):
             return None
         try:
             content = b""
-            while len(content) < most_bytes:
+            while len(content) < max_bytes:
                 if not (
-                    more := os.read(descriptor, min(most_bytes - len(content), 4096 + len(content)))
+                    more := os.read(descriptor, min(max_bytes - len(content), 4096 + len(content)))
                 ):
                     break
                 content += more
@@ -65,9 +65,9 @@ class Sysroot:
         finally:
             os.close(descriptor)
 
-    def text(self, path: str, most_bytes: int = _MOST_FILE_BYTES) -> str:
+    def text(self, path: str, max_bytes: int = _MAX_FILE_BYTES) -> str:
         """Empty if it can't be read."""
-        return (self.read(path, most_bytes) or b"").decode(errors="replace").strip()
+        return (self.read(path, max_bytes) or b"").decode(errors="replace").strip()
 
     def integer(self, path: str, least: int = 0, most: int = 2**64 - 1) -> int | None:
         """A value outside the range is garbled, and so unknown."""
@@ -110,7 +110,7 @@ class Sysroot:
             return path
         resolved = self.resolve(path)
         if resolved == path and path.startswith("/proc/"):
-            if len(self._plain_folders) > _MOST_REMEMBERED:
+            if len(self._plain_folders) > _MAX_REMEMBERED:
                 self._plain_folders.clear()
             self._plain_folders.add(path)
         return resolved

@@ -8,7 +8,7 @@ import time
 from accelmon.model import codec
 from accelmon.model.device import Device
 from accelmon.model.errors import UserError
-from accelmon.model.recovery import Outcome, Plan, Step
+from accelmon.model.recovery import Outcome, Plan, RecoveryStep
 from accelmon.probes.myriad import boot_mutex
 from accelmon.probes.myriad.stick_watch import StickWatch
 from accelmon.recovery.steps import POWER_OFF, remedies
@@ -22,7 +22,7 @@ _FATAL_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 def plan(port: str) -> Plan:
     stick = StickWatch().find(port)
     steps = tuple(
-        Step(
+        RecoveryStep(
             number=n,
             title=r.title,
             disconnects=r.disconnects,
@@ -60,7 +60,7 @@ def take_step(port: str, number: int) -> Outcome:
     return Outcome(step=number, recovered=False, message=" ".join(filter(None, words)))
 
 
-def take_step_apart(port: str, number: int) -> Outcome:
+def take_step_detached(port: str, number: int) -> Outcome:
     """The same in a process of its own, which finishes the step even if its caller quits."""
     command = ["recover", port, "--step", str(number), "--yes", "--json"]
     result = subprocess.run(
@@ -88,12 +88,12 @@ def _refusal() -> str | None:
     return None
 
 
-def _wait_until_idle(watch: StickWatch, port: str, most_s: float) -> Device:
+def _wait_until_idle(watch: StickWatch, port: str, timeout_s: float) -> Device:
     start_s = not_idle_s = time.monotonic()
     while True:
         stick, now_s = watch.find(port), time.monotonic()
         if stick.state != "idle":
             not_idle_s = now_s
-        if now_s - not_idle_s >= _STEADY_S or not_idle_s - start_s >= most_s:
+        if now_s - not_idle_s >= _STEADY_S or not_idle_s - start_s >= timeout_s:
             return stick
         time.sleep(0.1)

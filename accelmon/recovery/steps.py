@@ -28,7 +28,7 @@ POWER_OFF = "Power the machine off, or unplug the stick. A reboot is not enough.
 
 
 @dataclass(frozen=True, kw_only=True)
-class Remedy:
+class RecoveryAction:
     title: str
     disconnects: str = _NOTHING
     command: str | None = None
@@ -37,7 +37,7 @@ class Remedy:
     wait_s: float = 10  # for the stick to come back
 
 
-def remedies(stick: Device) -> list[Remedy]:
+def remedies(stick: Device) -> list[RecoveryAction]:
     socket = Socket(stick.id)
     drastic = [
         _reset(stick),
@@ -49,15 +49,17 @@ def remedies(stick: Device) -> list[Remedy]:
     if holder := summaries.holder(stick):
         loss = f"; and its holder, {holder}, loses the stick"
         drastic = [replace(remedy, disconnects=remedy.disconnects + loss) for remedy in drastic]
-    last = Remedy(title=POWER_OFF, disconnects="everything", obstacle="only you can do this")
+    last = RecoveryAction(
+        title=POWER_OFF, disconnects="everything", obstacle="only you can do this"
+    )
     return [_stop_holder(stick), *drastic, last]
 
 
-def _stop_holder(stick: Device) -> Remedy:
+def _stop_holder(stick: Device) -> RecoveryAction:
     title = "Stop the program that holds it, and wait for the stick's own watchdog"
     if not stick.processes:
         hidden = stick.processes is None
-        return Remedy(
+        return RecoveryAction(
             title=title, obstacle="another user holds it" if hidden else "nothing holds it"
         )
     tasks = [task for holder in stick.processes if (task := processes.read(holder.pid))]
@@ -76,15 +78,15 @@ def _stop_holder(stick: Device) -> Remedy:
                 processes.send_signal(task, signal.SIGCONT)
 
     names = (f"run {run_of[t.pid]}" if run_of[t.pid] else f"{t.name} ({t.pid})" for t in tasks)
-    return Remedy(
+    return RecoveryAction(
         title=title, disconnects=f"no device, but it ends {', '.join(names)}", act=act, wait_s=30
     )
 
 
-def _reset(stick: Device) -> Remedy:
+def _reset(stick: Device) -> RecoveryAction:
     title = "Reset it over USB, which cuts no power"
     if not stick.usb or not (node := stick.usb.node):
-        return Remedy(title=title, obstacle=_NOT_ON_BUS)
+        return RecoveryAction(title=title, obstacle=_NOT_ON_BUS)
 
     def act() -> None:
         descriptor = os.open(node, os.O_WRONLY)
@@ -94,27 +96,27 @@ def _reset(stick: Device) -> Remedy:
             os.close(descriptor)
 
     command = f"sudo usbreset {node.removeprefix('/dev/bus/usb/')}"
-    return Remedy(title=title, command=command, obstacle=_unwritable([Path(node)]), act=act)
+    return RecoveryAction(title=title, command=command, obstacle=_unwritable([Path(node)]), act=act)
 
 
-def _reauthorise(stick: Device) -> Remedy:
+def _reauthorise(stick: Device) -> RecoveryAction:
     title = "Have the kernel drop it and take it on again"
     if not stick.usb:
-        return Remedy(title=title, obstacle=_NOT_ON_BUS)
+        return RecoveryAction(title=title, obstacle=_NOT_ON_BUS)
     switch = usb_sysfs.DEVICES / stick.usb.path / "authorized"
     return _toggle(title, _NOTHING, [(switch, "0")], [(switch, "1")])
 
 
-def _switch_port(socket: Socket) -> Remedy:
+def _switch_port(socket: Socket) -> RecoveryAction:
     title = "Switch its port off and on"
     switches = [twin.folder / "disable" for twin in socket.twins]
     if not switches[0].exists():
-        return Remedy(title=title, obstacle="this needs Linux 6.0, and its hub on the bus")
+        return RecoveryAction(title=title, obstacle="this needs Linux 6.0, and its hub on the bus")
     disconnects = _where_ganged(socket)
     return _toggle(title, disconnects, [(s, "1") for s in switches], [(s, "0") for s in switches])
 
 
-def _cycle_power(socket: Socket) -> Remedy:
+def _cycle_power(socket: Socket) -> RecoveryAction:
     command = ["uhubctl", "-l", socket.hub, "-p", socket.number, "-a", "cycle"]
     program = shutil.which("uhubctl") or shutil.which("/usr/sbin/uhubctl")
 
@@ -125,7 +127,7 @@ def _cycle_power(socket: Socket) -> Remedy:
         if result.returncode:
             raise OSError(" ".join((result.stderr or result.stdout).split())[:300])
 
-    return Remedy(
+    return RecoveryAction(
         title="Cut its port's power with uhubctl, if the hub can",
         disconnects=_where_ganged(socket),
         command=shlex.join(["sudo", *command]),
@@ -134,10 +136,10 @@ def _cycle_power(socket: Socket) -> Remedy:
     )
 
 
-def _restart_controller(socket: Socket) -> Remedy:
+def _restart_controller(socket: Socket) -> RecoveryAction:
     title = "Remove the USB controller and find it again"
     if socket.controller is None:
-        return Remedy(title=title, obstacle="its controller is not a PCI device")
+        return RecoveryAction(title=title, obstacle="its controller is not a PCI device")
     others = socket.others_on_controller()
     warning = "; that may be your disk or your network"
     disconnects = f"everything on it: {', '.join(others)}{warning}" if others else _NOTHING
@@ -153,7 +155,7 @@ def _where_ganged(socket: Socket) -> str:
 
 def _toggle(
     title: str, disconnects: str, off: Sequence[tuple[Path, str]], on: Sequence[tuple[Path, str]]
-) -> Remedy:
+) -> RecoveryAction:
     def act() -> None:
         try:
             for path, value in off:
@@ -164,7 +166,7 @@ def _toggle(
                 path.write_text(value)
 
     echo_off, echo_on = ("; ".join(f"echo {v} > {path}" for path, v in half) for half in (off, on))
-    return Remedy(
+    return RecoveryAction(
         title=title,
         disconnects=disconnects,
         command=shlex.join(["sudo", "sh", "-c", f"{echo_off}; sleep {_OFF_S}; {echo_on}"]),

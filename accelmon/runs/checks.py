@@ -9,7 +9,7 @@ from accelmon.model.errors import UserError
 from accelmon.model.job import Job, Program
 from accelmon.runs import benchmark_checks, environment
 
-_MOST_ARGUMENT_CHARACTERS = 128 * 2**10
+_MAX_ARGUMENT_CHARACTERS = 128 * 2**10
 
 
 def checked(job: Job) -> Job:
@@ -35,7 +35,7 @@ def _runnable(program: Program, search_path: str) -> Program:
     arguments = program.arguments
     if not arguments or not arguments[0]:
         raise UserError("name a program to run, as in: accelmon run -- ./darknet detect ...")
-    if sum(map(len, arguments)) > _MOST_ARGUMENT_CHARACTERS or "\0" in "".join(arguments):
+    if sum(map(len, arguments)) > _MAX_ARGUMENT_CHARACTERS or "\0" in "".join(arguments):
         raise UserError("the command line is over 128 KiB, or holds a NUL character")
     try:
         cwd = program.cwd or os.getcwd()

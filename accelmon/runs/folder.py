@@ -13,11 +13,11 @@ from accelmon.model.run import Readings, Run, Sample
 from accelmon.runs import thinning
 
 FORMAT = 1
-MOST_STATUS_BYTES = 4 * 2**20
+MAX_STATUS_BYTES = 4 * 2**20
 MAX_READINGS_BYTES = 16 * 2**20
 MAX_SAMPLES_BYTES = 12 * 2**20
 _USUAL_STATUS_BYTES = 2**14
-_MOST_SAMPLE_LINE_BYTES = 64
+_MAX_SAMPLE_LINE_BYTES = 64
 
 
 class UnreadableRunError(UserError):
@@ -79,7 +79,7 @@ class RunFolder:
     def read_samples(self, most: int) -> tuple[Sample, ...]:
         """The newest samples. A torn or garbled line costs only itself."""
         samples = []
-        tail = read_tail(self.path / "samples.jsonl", (most + 1) * _MOST_SAMPLE_LINE_BYTES)
+        tail = read_tail(self.path / "samples.jsonl", (most + 1) * _MAX_SAMPLE_LINE_BYTES)
         for line in tail.splitlines()[-most:]:
             with contextlib.suppress(ValueError):
                 samples.append(codec.convert(codec.parse(line), Sample))
@@ -94,7 +94,7 @@ def read_status(folder: str) -> Run:
         try:
             content = os.read(descriptor, _USUAL_STATUS_BYTES)
             if len(content) == _USUAL_STATUS_BYTES:
-                content += os.read(descriptor, MOST_STATUS_BYTES)
+                content += os.read(descriptor, MAX_STATUS_BYTES)
         finally:
             os.close(descriptor)
         content = content.removeprefix(codecs.BOM_UTF8)
@@ -110,11 +110,11 @@ def read_status(folder: str) -> Run:
     return run if run.id == name else replace(run, id=name)
 
 
-def read_tail(path: Path, most_bytes: int) -> bytes:
+def read_tail(path: Path, max_bytes: int) -> bytes:
     """The end of a file; nothing if it can't be read."""
     try:
         with path.open("rb") as file:
-            file.seek(max(0, file.seek(0, os.SEEK_END) - most_bytes))
-            return file.read(most_bytes)
+            file.seek(max(0, file.seek(0, os.SEEK_END) - max_bytes))
+            return file.read(max_bytes)
     except OSError:
         return b""

@@ -10,7 +10,7 @@ from accelmon.text.safe import shorten, without_escapes
 PART_BYTES = 2**20
 _TAIL_BYTES = 64 * 2**10
 _USUAL_LINE_BYTES = 200
-_MOST_LINE_CHARACTERS = 1000
+_MAX_LINE_CHARACTERS = 1000
 _GAP = b"\n[accelmon: the middle of this output was not kept]\n"
 
 
@@ -61,7 +61,7 @@ def last_lines(folder: Path, most: int) -> tuple[str, ...]:
         line.rstrip("\r").rpartition("\r")[2] for line in tail.decode(errors="replace").split("\n")
     )
     lines = (without_escapes(line).expandtabs().rstrip() for line in drawn)
-    return tuple(shorten(line, _MOST_LINE_CHARACTERS) for line in lines if line)[-most:]
+    return tuple(shorten(line, _MAX_LINE_CHARACTERS) for line in lines if line)[-most:]
 
 
 def kept(folder: Path) -> Iterator[bytes]:

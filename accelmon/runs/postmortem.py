@@ -1,4 +1,4 @@
-"""Why a run failed: from its output, sharpened by the machine as it is just afterwards."""
+"""Why a run failed: from its output, refined by the machine as it is just afterwards."""
 
 import contextlib
 import os

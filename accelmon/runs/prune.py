@@ -4,16 +4,16 @@ import time
 
 from accelmon.model.errors import UserError
 from accelmon.runs.store import RunStore
-from accelmon.settings.config import History
+from accelmon.settings.config import HistorySettings
 
 
-def due(store: RunStore, rule: History) -> list[str]:
+def due(store: RunStore, rule: HistorySettings) -> list[str]:
     """The runs that no part of the rule keeps.
 
     The newest run stays, as do those that may not have ended or can't be read, and those of a
     sweep that is still going.
     """
-    if rule == History():
+    if rule == HistorySettings():
         return []
     oldest_kept = time.time() - (rule.keep_days or 0) * 86400
     sweeps_going = {
@@ -28,7 +28,7 @@ def due(store: RunStore, rule: History) -> list[str]:
     ]
 
 
-def apply(store: RunStore, rule: History) -> list[str]:
+def apply(store: RunStore, rule: HistorySettings) -> list[str]:
     run_ids = due(store, rule)
     for run_id in run_ids:
         try:

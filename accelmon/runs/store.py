@@ -29,7 +29,7 @@ _COARSEST_FILE_TIME_NS = 3 * 10**9
 
 
 @dataclass(frozen=True)
-class Listing:
+class RunListing:
     runs: tuple[Run, ...] = ()
     findings: tuple[Finding, ...] = ()  # one for each folder that could not be read
 
@@ -81,7 +81,7 @@ class RunStore:
         damage = tuple(diagnose_run.torn_log(run_id, str(log)) for log in torn)
         return replace(run, findings=run.findings + damage)
 
-    def read_all(self, run_ids: Iterable[str]) -> Listing:
+    def read_all(self, run_ids: Iterable[str]) -> RunListing:
         runs, findings = [], []
         for run_id in run_ids:
             try:
@@ -90,11 +90,11 @@ class RunStore:
                 findings.append(diagnose_run.unreadable_folder(run_id, str(error)))
             except UserError:  # deleted meanwhile
                 continue
-        return Listing(tuple(runs), tuple(findings))
+        return RunListing(tuple(runs), tuple(findings))
 
-    def recent(self, most_ended: int) -> Listing:
+    def recent(self, max_ended: int) -> RunListing:
         """The newest runs, and every active one however old."""
-        ids = self._ids_unless_unchanged()[:most_ended]
+        ids = self._ids_unless_unchanged()[:max_ended]
         newest, last = self.read_all(ids), int(ids[-1]) if ids else 0
         lingering = self.read_all(n for n in _numbered_entries(self._live) if int(n) < last).runs
         return replace(newest, runs=newest.runs + tuple(r for r in lingering if r.stoppable))

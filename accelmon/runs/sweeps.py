@@ -11,8 +11,8 @@ from accelmon.model.sweep import SweepResult
 from accelmon.runs import checks
 from accelmon.runs.store import RunStore
 
-MOST_CELLS = 256
-MOST_RUNS = 10_000
+MAX_CELLS = 256
+MAX_RUNS = 10_000
 KILL_AFTER_S = 30  # or one hung cell would hold up all the rest
 
 
@@ -21,8 +21,8 @@ def planned(job: Job) -> Job:
     assert job.sweep is not None
     building.validate(job)
     sweep = job.sweep
-    if sweep.run_count > min(MOST_RUNS, MOST_CELLS * sweep.repeat):
-        raise UserError(f"a sweep may have up to {MOST_CELLS} cells and {MOST_RUNS} runs")
+    if sweep.run_count > min(MAX_RUNS, MAX_CELLS * sweep.repeat):
+        raise UserError(f"a sweep may have up to {MAX_CELLS} cells and {MAX_RUNS} runs")
     if sweep.benchmark is None and sweep.program is None:
         sweep = replace(sweep, benchmark=job.benchmark, program=job.program)
     if sweep.program:

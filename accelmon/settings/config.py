@@ -18,7 +18,7 @@ from accelmon.settings import places, presets
 from accelmon.settings.keys import fields_of, refuse_unknown
 from accelmon.threads import TimedCalls
 
-MOST_CONFIG_BYTES = 2**20
+MAX_CONFIG_BYTES = 2**20
 UNREADABLE_FIX = "Make it readable, or set XDG_CONFIG_HOME to another folder."
 LATENCY_GROUPS = ("p50", "p90", "p99", "min", "mean", "max")
 _GROUPS = ("rate", "period", "count", "total", "time_unit", "unit", "label", "devices")
@@ -36,7 +36,7 @@ class Pattern:
 
 
 @dataclass(frozen=True, kw_only=True)
-class History:
+class HistorySettings:
     keep_runs: Annotated[int, Meta(ge=1)] | None = None
     keep_days: Annotated[float, Meta(gt=0)] | None = None
 
@@ -51,7 +51,7 @@ class NamedRuntime:
 @dataclass(frozen=True, kw_only=True)
 class Config:
     bell: bool = False
-    history: History = dataclasses.field(default_factory=History)
+    history: HistorySettings = dataclasses.field(default_factory=HistorySettings)
     pattern: tuple[Pattern, ...] = ()
     runtime: dict[str, NamedRuntime] = dataclasses.field(default_factory=dict)
     preset: tuple[Preset, ...] = ()
@@ -74,7 +74,7 @@ def read(path: Path | None = None) -> bytes:
 
     def read_file() -> bytes:
         with path.open("rb") as file:
-            return file.read(MOST_CONFIG_BYTES + 1)
+            return file.read(MAX_CONFIG_BYTES + 1)
 
     try:
         return _READS.call(f"reading {places.abbreviated(path)}", read_file, key=path)
@@ -100,7 +100,7 @@ def refuse_unknown_runtime(name: str, known: Collection[str]) -> None:
 
 def _parse(content: bytes, path: Path | None) -> Config:
     try:
-        if len(content) > MOST_CONFIG_BYTES:
+        if len(content) > MAX_CONFIG_BYTES:
             raise ValueError("it is larger than 1 MiB")
         utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))
         return _checked(tomllib.loads(content.decode("utf-16" if utf16 else "utf-8-sig")))
@@ -113,7 +113,7 @@ def _parse(content: bytes, path: Path | None) -> Config:
 def _checked(table: dict[str, Any]) -> Config:
     refuse_unknown(table, [name for name in fields_of(Config) if name != "warnings"], "setting")
     if isinstance(table.get("history"), dict):
-        refuse_unknown(table["history"], fields_of(History), "[history] setting")
+        refuse_unknown(table["history"], fields_of(HistorySettings), "[history] setting")
     if not isinstance(table.get("pattern", []), list):
         raise ValueError("write each pattern under [[pattern]], with two pairs of brackets")
     for entry in table.get("pattern", []):

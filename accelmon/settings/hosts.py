@@ -3,9 +3,9 @@
 import re
 
 from accelmon.model.errors import UserError
-from accelmon.model.host import Host
+from accelmon.model.host import RemoteHost
 
-MOST_FILE_BYTES = 2**20
+MAX_FILE_BYTES = 2**20
 # No part may start with a dash or hold what a shell acts on: ssh hands them to a ProxyCommand.
 _IPV6 = r"[0-9a-fA-F]{0,4}:[0-9a-fA-F]{0,4}:[0-9a-fA-F:.]{0,40}(?:%\w[\w.-]{0,15})?"
 _TARGET = re.compile(
@@ -17,7 +17,7 @@ _TARGET = re.compile(
 )
 
 
-def parse(target: str) -> Host:
+def parse(target: str) -> RemoteHost:
     if not (parts := _TARGET.fullmatch(target)):
         raise UserError(
             f"{target[:60]!r} is not a host; write one like edge-01, me@edge-01:2222 "
@@ -27,17 +27,17 @@ def parse(target: str) -> Host:
     if port is not None and not 1 <= port <= 65535:
         raise UserError(f"the port in {target!r} is not between 1 and 65535")
     name = parts["name"] or parts["bracketed"] or parts["bare"]
-    return Host(target=target, name=name, user=parts["user"], port=port)
+    return RemoteHost(target=target, name=name, user=parts["user"], port=port)
 
 
-def read(path: str) -> list[Host]:
+def read(path: str) -> list[RemoteHost]:
     """One host on each line. `#` starts a comment."""
     try:
         with open(path, "rb") as file:
-            content = file.read(MOST_FILE_BYTES + 1)
+            content = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise UserError(f"can't read {path}: {error.strerror}") from None
-    if len(content) > MOST_FILE_BYTES:
+    if len(content) > MAX_FILE_BYTES:
         raise UserError(f"{path} is larger than 1 MiB, so it is no list of hosts")
     utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))
     lines = content.decode("utf-16" if utf16 else "utf-8-sig", errors="replace")

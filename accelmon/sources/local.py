@@ -179,7 +179,7 @@ class LocalSource:
         from accelmon.recovery import recover
 
         return await self._act_on_hardware(
-            "the recovery step", lambda: recover.take_step_apart(port, step), _RECOVERY_TIMEOUT_S
+            "the recovery step", lambda: recover.take_step_detached(port, step), _RECOVERY_TIMEOUT_S
         )
 
     async def forget(self, port: str) -> None:

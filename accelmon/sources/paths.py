@@ -5,7 +5,7 @@ import os
 
 from accelmon.model.job import MODEL_SUFFIXES
 
-MOST_ENTRIES_READ = 20_000
+MAX_ENTRIES_READ = 20_000
 
 
 def model_paths(prefix: str) -> list[str]:
@@ -18,7 +18,7 @@ def model_paths(prefix: str) -> list[str]:
         with os.scandir(os.path.expanduser(folder) or ".") as entries:
             names = [
                 entry.name + ("/" if os.path.isdir(entry) else "")
-                for entry in itertools.islice(entries, MOST_ENTRIES_READ)
+                for entry in itertools.islice(entries, MAX_ENTRIES_READ)
                 if entry.name.startswith(start) and (start or not entry.name.startswith("."))
             ]
     except (OSError, ValueError):

@@ -13,7 +13,7 @@ from accelmon.model.snapshot import Snapshot
 from accelmon.sources import wire
 from accelmon.sources.vetting import vetted
 
-_MOST_LINES_BEFORE_FIRST = 10_000
+_MAX_LINES_BEFORE_FIRST = 10_000
 _USUAL_INTERVAL_S = 1.0
 
 
@@ -38,7 +38,7 @@ class Recording:
         self._size_bytes = os.fstat(self._file.fileno()).st_size
         try:
             self._text = _as_text(self._file)
-            first = self._next(_MOST_LINES_BEFORE_FIRST, 2 * wire.MOST_LINE_BYTES)
+            first = self._next(_MAX_LINES_BEFORE_FIRST, 2 * wire.MAX_LINE_BYTES)
         except (OSError, EOFError, zlib.error):
             first = None
         if first is None:
@@ -62,16 +62,16 @@ class Recording:
             self.cut_off = True
             return None
 
-    def _next(self, most_lines: float, most_characters: float) -> Snapshot | None:
-        while most_lines > 0 and most_characters > 0:
-            if not (line := self._text.readline(wire.MOST_LINE_BYTES)):
+    def _next(self, most_lines: float, max_characters: float) -> Snapshot | None:
+        while most_lines > 0 and max_characters > 0:
+            if not (line := self._text.readline(wire.MAX_LINE_BYTES)):
                 break
             if self._size_bytes:
                 self.read_percent = min(100, 100 * self._file.tell() / self._size_bytes)
             if snapshot := self._parse(line):
                 return snapshot
-            most_lines, most_characters = most_lines - 1, most_characters - len(line)
-            self.cut_off = not line.endswith("\n") and len(line) < wire.MOST_LINE_BYTES
+            most_lines, max_characters = most_lines - 1, max_characters - len(line)
+            self.cut_off = not line.endswith("\n") and len(line) < wire.MAX_LINE_BYTES
             self.skipped_lines += bool(line.strip()) and not self.cut_off
         return None
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from accelmon.model import codec
 from accelmon.model.errors import UserError
-from accelmon.model.host import LINK_PROBE, Host
+from accelmon.model.host import LINK_PROBE, RemoteHost
 from accelmon.model.snapshot import Probe, ProbeState, Snapshot
 from accelmon.sources import methods, ssh, ssh_trouble, wire
 from accelmon.sources.ssh_trouble import UnreachableError
@@ -20,7 +20,7 @@ from accelmon.sources.vetting import vetted
 from accelmon.text.safe import shorten
 
 _FIRST_RETRY_S = 1
-_LONGEST_RETRY_S = 30
+_MAX_RETRY_S = 30
 _RETRY_LOGIN_S = 180  # servers ban an address that fails to log in too often
 _SETTLING_S = 30  # `snapshot` waits for the slowest probe
 _CLOCK_DRIFT = 1.001
@@ -37,7 +37,9 @@ class _Served:
 
 
 class RemoteSource(methods.Forwarding):
-    def __init__(self, host: Host, interval_s: float = 1.0, *, readonly: bool = False) -> None:
+    def __init__(
+        self, host: RemoteHost, interval_s: float = 1.0, *, readonly: bool = False
+    ) -> None:
         self.interval_s = interval_s
         self.readonly = readonly
         self._host = host
@@ -45,7 +47,7 @@ class RemoteSource(methods.Forwarding):
         self._latest: Snapshot | None = None
         self._taken_s = time.monotonic()  # when the latest was, on our clock
         self._trouble: UnreachableError | None = None
-        self._link: ssh.Link | None = None
+        self._link: ssh.SshConnection | None = None
         self._brief = False
         self._ids = itertools.count(1)
         self._waiting: dict[int, tuple[str, asyncio.Future[Any]]] = {}
@@ -95,21 +97,21 @@ class RemoteSource(methods.Forwarding):
                 await self._follow()
             except Exception as error:
                 self._lose(trouble := ssh_trouble.of_exception(error))
-                if self._taken_s - began_s > _LONGEST_RETRY_S:  # it had been working
+                if self._taken_s - began_s > _MAX_RETRY_S:  # it had been working
                     delay_s = _FIRST_RETRY_S
                 wait_s = _RETRY_LOGIN_S if trouble.reason in ssh_trouble.LOGIN_FAILURES else delay_s
             self._retry.clear()
             await _wait(self._retry, wait_s * random.uniform(1, 1.25))  # not all hosts at once
-            delay_s = min(2 * delay_s, _LONGEST_RETRY_S)
+            delay_s = min(2 * delay_s, _MAX_RETRY_S)
 
     async def _follow(self) -> None:
         flags = ["--serve", "--interval", f"{self.interval_s:g}", *["--readonly"] * self.readonly]
         unpacker, numbers = wire.Unpacker(), itertools.count()
         their_last_s = None
         async with ssh.connected(self._host, "stream", *flags) as link:
-            patience_s = link.first_answer_s
+            timeout_s = link.first_answer_s
             while True:
-                message = await link.receive(patience_s)
+                message = await link.receive(timeout_s)
                 with _readable():
                     if "line" not in message:  # a plain `stream`, which can be watched
                         self._take(vetted(codec.convert(message, Snapshot)), None)
@@ -124,7 +126,7 @@ class RemoteSource(methods.Forwarding):
                             self.be_brief(self._brief)
                         their_last_s = served.taken_s
                         self._take(unpacker.snapshot(served.snapshot), step_s)
-                patience_s = self._late_after_s + self.interval_s + 4
+                timeout_s = self._late_after_s + self.interval_s + 4
 
     def _take(self, snapshot: Snapshot, step_s: float | None) -> None:
         """A snapshot that has queued on a slow link is as old as the time that it took."""
@@ -174,7 +176,7 @@ class RemoteSource(methods.Forwarding):
         )
 
 
-async def settled_snapshot(host: Host) -> Snapshot:
+async def settled_snapshot(host: RemoteHost) -> Snapshot:
     """Raises UnreachableError."""
     async with ssh.connected(host, "snapshot", "--json") as link:
         message = await link.receive(link.first_answer_s + _SETTLING_S)
@@ -193,7 +195,7 @@ def _readable() -> Iterator[None]:
         raise UnreachableError(reason, ssh_trouble.SAME_VERSION, evidence) from None
 
 
-async def _wait(event: asyncio.Event, most_s: float) -> None:
+async def _wait(event: asyncio.Event, timeout_s: float) -> None:
     with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(most_s):
+        async with asyncio.timeout(timeout_s):
             await event.wait()

@@ -17,8 +17,8 @@ from accelmon.threads import in_thread
 
 REFUSAL = "this is a replay: nothing can be asked of the machine, or done on it"
 SPEEDS = (0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)
-_LONGEST_GAP_INTERVALS = 3  # a pause in the recording is not waited out
-_MOST_RUNS = 1000
+_MAX_GAP_INTERVALS = 3  # a pause in the recording is not waited out
+_MAX_RUNS = 1000
 _GRAPH_SAMPLES = 600
 
 
@@ -41,7 +41,7 @@ class ReplaySource(methods.Forwarding):
             yield shown
             if (coming := await in_thread(self.recording.next)) is None:
                 break
-            gap_s = min(max(0, coming.time - shown.time), _LONGEST_GAP_INTERVALS * self.interval_s)
+            gap_s = min(max(0, coming.time - shown.time), _MAX_GAP_INTERVALS * self.interval_s)
             shown, shown_s = coming, await self._wait_out(gap_s, shown_s)
         self.ended, self.hurrying = True, False
         yield shown
@@ -109,5 +109,5 @@ class ReplaySource(methods.Forwarding):
             reached_s = run.measured_s or 0
             if fps is not None and reached_s > (samples[-1].measured_s if samples else 0):
                 samples.append(Sample(measured_s=reached_s, fps=fps))
-        while len(self._runs) > _MOST_RUNS:
+        while len(self._runs) > _MAX_RUNS:
             del self._runs[next(iter(self._runs))]

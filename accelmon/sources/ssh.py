@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from accelmon.model import codec
-from accelmon.model.host import Host
+from accelmon.model.host import RemoteHost
 from accelmon.sources import ssh_trouble, wire
 from accelmon.sources.ssh_trouble import UnreachableError
 
@@ -31,14 +31,14 @@ _OPTIONS = (
 _NEWER_OPTIONS = {"StdinNull": "no", "SessionType": "default", "ForkAfterAuthentication": "no"}
 _CHUNK_BYTES = 2**16
 _KEPT_BYTES = 4096  # of what is not JSON, as evidence
-_MOST_NOISE_LINES = 10_000
+_MAX_NOISE_LINES = 10_000
 _WORK_BEFORE_REST_S = 0.02
-_LONGEST_REST_S = 2
+_MAX_REST_S = 2
 
 
-class Link:
+class SshConnection:
     def __init__(
-        self, host: Host, process: asyncio.subprocess.Process, first_answer_s: float
+        self, host: RemoteHost, process: asyncio.subprocess.Process, first_answer_s: float
     ) -> None:
         assert process.stdin and process.stdout and process.stderr  # noqa: PT018
         self.first_answer_s = first_answer_s
@@ -56,11 +56,11 @@ class Link:
         if not self._input.is_closing():
             self._input.write(codec.to_json(message).encode() + b"\n")
 
-    async def receive(self, patience_s: float) -> dict[str, Any]:
+    async def receive(self, timeout_s: float) -> dict[str, Any]:
         """The next object that has our schema. Other lines are passed over."""
-        deadline_s = asyncio.get_running_loop().time() + patience_s
-        for _ in range(_MOST_NOISE_LINES):
-            line = await self._line(deadline_s, patience_s)
+        deadline_s = asyncio.get_running_loop().time() + timeout_s
+        for _ in range(_MAX_NOISE_LINES):
+            line = await self._line(deadline_s, timeout_s)
             start = line.find(b"{")  # a banner's last line may have no end
             with contextlib.suppress(ValueError):
                 if start >= 0 and "schema" in (message := codec.read(line[start:], dict[str, Any])):
@@ -71,27 +71,27 @@ class Link:
                 self._noise = self._noise or "text that is no snapshot"
         raise ssh_trouble.of_noise(self._host, "a flood of text", self._words)
 
-    async def _line(self, deadline_s: float, patience_s: float) -> bytes:
+    async def _line(self, deadline_s: float, timeout_s: float) -> bytes:
         searched, too_long = 0, False
         while (end := self._unread.find(b"\n", searched)) < 0:
             is_reply = self._unread.find(b'"reply":', 0, 64) >= 0
-            most_bytes = wire.MOST_LINE_BYTES if is_reply else wire.MOST_SNAPSHOT_BYTES
-            if len(self._unread) > most_bytes:
+            max_bytes = wire.MAX_LINE_BYTES if is_reply else wire.MAX_SNAPSHOT_BYTES
+            if len(self._unread) > max_bytes:
                 self._unread.clear()
-                self._noise, too_long = f"a line of over {most_bytes // 2**20} MiB", True
+                self._noise, too_long = f"a line of over {max_bytes // 2**20} MiB", True
             if not too_long and self._unread.startswith(b'{"schema"'):  # long, on a slow link
-                deadline_s = asyncio.get_running_loop().time() + patience_s
+                deadline_s = asyncio.get_running_loop().time() + timeout_s
             searched = len(self._unread)
-            self._unread += await self._chunk(deadline_s, patience_s)
+            self._unread += await self._chunk(deadline_s, timeout_s)
         line = b"" if too_long else bytes(self._unread[:end])
         del self._unread[: end + 1]
         return line
 
-    async def _chunk(self, deadline_s: float, patience_s: float) -> bytes:
+    async def _chunk(self, deadline_s: float, timeout_s: float) -> bytes:
         # A host that sends without pause gets a tenth of the time, and no more.
         self._worked_s += time.thread_time() - self._resumed_s
         if self._worked_s > _WORK_BEFORE_REST_S:
-            await asyncio.sleep(min(9 * self._worked_s, _LONGEST_REST_S))
+            await asyncio.sleep(min(9 * self._worked_s, _MAX_REST_S))
             self._worked_s = 0
         try:
             async with asyncio.timeout_at(deadline_s):
@@ -106,7 +106,7 @@ class Link:
         if self._noise and not code:
             raise ssh_trouble.of_noise(self._host, self._noise, self._words)
         if code is None:
-            raise ssh_trouble.of_silence(self._host, patience_s, self._words)
+            raise ssh_trouble.of_silence(self._host, timeout_s, self._words)
         raise ssh_trouble.of_exit(self._host, code, self._words)
 
     @property
@@ -123,7 +123,7 @@ class Link:
 
 
 @contextlib.asynccontextmanager
-async def connected(host: Host, *arguments: str) -> AsyncIterator[Link]:
+async def connected(host: RemoteHost, *arguments: str) -> AsyncIterator[SshConnection]:
     """Run accelmon there with these arguments, which are all that its shell ever sees."""
     command = f"{host.remote_command} {shlex.join(arguments)}"
     configured = await _configuration(host, command)
@@ -133,7 +133,7 @@ async def connected(host: Host, *arguments: str) -> AsyncIterator[Link]:
     if configured.get("connecttimeout") == "none":
         options.append(f"-oConnectTimeout={_DEFAULT_CONNECT_TIMEOUT_S}")
     async with _running_ssh(host, options, command) as process:
-        link = Link(host, process, _connect_limit_s(configured) + _LOGIN_AND_START_S)
+        link = SshConnection(host, process, _connect_limit_s(configured) + _LOGIN_AND_START_S)
         try:
             yield link
         finally:
@@ -141,7 +141,7 @@ async def connected(host: Host, *arguments: str) -> AsyncIterator[Link]:
             await asyncio.wait([link.hearing])
 
 
-async def _configuration(host: Host, command: str) -> dict[str, str]:
+async def _configuration(host: RemoteHost, command: str) -> dict[str, str]:
     """What ssh's config gives that host. Empty if ssh fails; connecting then says why."""
     async with _running_ssh(host, ["-G"], command) as process:
         try:
@@ -163,7 +163,7 @@ def _connect_limit_s(configured: dict[str, str]) -> int:
 
 @contextlib.asynccontextmanager
 async def _running_ssh(
-    host: Host, options: list[str], command: str
+    host: RemoteHost, options: list[str], command: str
 ) -> AsyncIterator[asyncio.subprocess.Process]:
     try:
         process = await asyncio.create_subprocess_exec(

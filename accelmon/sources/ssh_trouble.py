@@ -5,7 +5,7 @@ import shlex
 
 from accelmon import __version__, debug_log
 from accelmon.model.finding import Finding
-from accelmon.model.host import UNREACHABLE, Host
+from accelmon.model.host import UNREACHABLE, RemoteHost
 from accelmon.text.safe import shorten, without_escapes
 
 _KEY_REFUSED = "it refused your key"
@@ -71,18 +71,18 @@ class UnreachableError(Exception):
         )
 
 
-def ssh_arguments(host: Host) -> list[str]:
+def ssh_arguments(host: RemoteHost) -> list[str]:
     """All that says where to go, but for the name."""
     options = {"-F": host.ssh_config, "-l": host.user, "-p": host.port}
     return [str(word) for option in options.items() if option[1] for word in option]
 
 
-def of_silence(host: Host, seconds: float, said: str) -> UnreachableError:
+def of_silence(host: RemoteHost, seconds: float, said: str) -> UnreachableError:
     fix = _CHECK_LINK.format(ssh=_by_hand(host))
     return UnreachableError(f"no answer in {seconds:.0f} s", fix, _last_lines(said))
 
 
-def of_noise(host: Host, what: str, said: str) -> UnreachableError:
+def of_noise(host: RemoteHost, what: str, said: str) -> UnreachableError:
     fix = f"See what `{_by_hand(host, host.remote_command + ' stream')}` prints besides snapshots."
     return UnreachableError(f"it sent {what}", fix, _last_lines(said))
 
@@ -95,7 +95,7 @@ def of_exception(error: Exception) -> UnreachableError:
     return UnreachableError(debug_log.record("the connection to a host", error), fix)
 
 
-def of_exit(host: Host, code: int, said: str) -> UnreachableError:
+def of_exit(host: RemoteHost, code: int, said: str) -> UnreachableError:
     evidence = _last_lines(said)
     if code == _SSH_FAILED:
         for pattern, reason, fix in _FROM_SSH:
@@ -117,7 +117,7 @@ def of_exit(host: Host, code: int, said: str) -> UnreachableError:
     return UnreachableError(f"the remote command ended with code {code}", fix, evidence)
 
 
-def _by_hand(host: Host, *command: str) -> str:
+def _by_hand(host: RemoteHost, *command: str) -> str:
     return shlex.join(["ssh", *ssh_arguments(host), host.name, *command])
 
 

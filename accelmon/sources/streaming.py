@@ -15,7 +15,7 @@ from accelmon.sources import methods, wire
 from accelmon.sources.source import Source
 from accelmon.threads import in_thread
 
-_MOST_START_S = 3  # for the probes' first answers, without which a line says nothing
+_MAX_START_S = 3  # for the probes' first answers, without which a line says nothing
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -28,7 +28,7 @@ class Request:
 
 
 async def record(source: Source) -> None:
-    ready_s = time.monotonic() + _MOST_START_S
+    ready_s = time.monotonic() + _MAX_START_S
     async with contextlib.aclosing(source.snapshots()) as snapshots:
         async for snapshot in snapshots:
             if time.monotonic() > ready_s or all(p.state != "starting" for p in snapshot.probes):
@@ -75,7 +75,7 @@ class Server:
         # Not sys.stdin, whose lock Python wants at exit while a thread may still hold it.
         requests = os.fdopen(0, "rb", closefd=False)
         answering: set[asyncio.Task[None]] = set()
-        while line := await in_thread(lambda: requests.readline(wire.MOST_LINE_BYTES)):
+        while line := await in_thread(lambda: requests.readline(wire.MAX_LINE_BYTES)):
             try:
                 request = codec.read(line, Request)
             except ValueError:
@@ -130,8 +130,8 @@ class Server:
 
     async def _send(self, **fields: object) -> None:
         line = _line(codec.document(line=self._lines_sent, **fields))
-        if len(line) > wire.MOST_LINE_BYTES:
-            raise UserError(f"the answer is over the limit of {wire.MOST_LINE_BYTES // 2**20} MiB")
+        if len(line) > wire.MAX_LINE_BYTES:
+            raise UserError(f"the answer is over the limit of {wire.MAX_LINE_BYTES // 2**20} MiB")
         self._lines_sent += 1
         await _write(line)
 

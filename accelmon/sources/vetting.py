@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 from accelmon.model.checkup import Chain
 from accelmon.model.comparison import Comparison
-from accelmon.model.cuda_code import Target
+from accelmon.model.cuda_code import CudaTarget
 from accelmon.model.device import Device, DeviceProcess
 from accelmon.model.job import MIN_DURATION_S, Benchmark, Sweep
 from accelmon.model.recovery import Plan
@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 _LARGEST = 2**53
 _SMALLEST = 1e-12  # dividing by less could overflow
-_MOST_CHARACTERS = 128 * 2**10
+_MAX_CHARACTERS = 128 * 2**10
 _MAX_SWEEP_CELLS = 4096  # a replay builds each one
 _SIGNED_FIELDS: dict[type, tuple[str, ...]] = {  # no other field can be below zero
     Device: ("temperature_c",),
@@ -41,7 +41,7 @@ _IS_SOUND: dict[type, Callable[[Any], object]] = {
     ),
     Sweep: lambda sweep: 0 < sweep.run_count <= _MAX_SWEEP_CELLS * sweep.repeat,
     Chain: lambda chain: any(link.state != "unreached" for link in chain.links),
-    Target: lambda target: len(target.capability) == 2,
+    CudaTarget: lambda target: len(target.capability) == 2,
     Plan: lambda plan: (
         plan.steps and all(step.number == at for at, step in enumerate(plan.steps, 1))
     ),
@@ -60,7 +60,7 @@ def vetted(value: T) -> T:
 def _vet(value: Any, least: int = -_LARGEST) -> Any:
     kind = type(value)
     if kind is str:
-        return value[:_MOST_CHARACTERS]
+        return value[:_MAX_CHARACTERS]
     if kind is int or kind is float:
         if not least <= value <= _LARGEST:
             return _UNFIT
@@ -81,7 +81,7 @@ def _vet_fields(value: Any) -> Any:
     # This runs on every field from every host, so the usual ones are passed without a call.
     for name, given in compress(zip(names, values, strict=False), values):
         if (usual := type(given)) is str:
-            if len(given) <= _MOST_CHARACTERS:
+            if len(given) <= _MAX_CHARACTERS:
                 continue
         elif (usual is float or usual is int) and _SMALLEST <= given <= _LARGEST:
             continue

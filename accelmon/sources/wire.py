@@ -12,8 +12,8 @@ from accelmon.model import codec
 from accelmon.model.snapshot import Snapshot
 from accelmon.sources.vetting import vetted
 
-MOST_LINE_BYTES = 32 * 2**20
-MOST_SNAPSHOT_BYTES = 8 * 2**20  # they keep coming, and other hosts wait while one is read
+MAX_LINE_BYTES = 32 * 2**20
+MAX_SNAPSHOT_BYTES = 8 * 2**20  # they keep coming, and other hosts wait while one is read
 _SNAPSHOT_HINTS = get_type_hints(Snapshot)
 
 

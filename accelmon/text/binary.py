@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 
 from accelmon.model.binary import Binary, CudaRuntime
-from accelmon.model.cuda_code import CudaCode, Target, Version, version
+from accelmon.model.cuda_code import CudaCode, CudaTarget, Version, version
 from accelmon.model.device import Device
 from accelmon.text import summaries, units
 from accelmon.text.facts import Facts, listed
@@ -46,7 +46,7 @@ def holdings(code: CudaCode) -> str:
     return f"{os.path.basename(code.path)} holds {targets(code.targets)}"
 
 
-def targets(held: Iterable[Target]) -> str:
+def targets(held: Iterable[CudaTarget]) -> str:
     """Such as "cubin sm_75, sm_86; PTX compute_86"."""
     ordered = sorted(held, key=lambda target: (target.capability, target.suffix))
     phrases = []

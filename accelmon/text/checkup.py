@@ -1,7 +1,7 @@
 """A check-up as labelled lines: the machine, each device's chain, then the findings."""
 
 from accelmon.model.checkup import Chain, Checkup, LinkState
-from accelmon.model.setup import Host
+from accelmon.model.setup import HostSystem
 from accelmon.model.snapshot import Snapshot
 from accelmon.text import binary, facts
 from accelmon.text.facts import GAP, Facts
@@ -47,7 +47,7 @@ def _verdict(checkup: Checkup) -> str:
     return Marked("error" if checkup.has_error else "warning", f"{problems[0].title}{more}")
 
 
-def _host(name: str, host: Host) -> str:
+def _host(name: str, host: HostSystem) -> str:
     parts = (
         name,
         host.distribution,

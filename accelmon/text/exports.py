@@ -15,7 +15,7 @@ from accelmon.text import units
 from accelmon.text.safe import printable
 
 Value = str | float | None
-Table = tuple[Sequence[str], Sequence[Sequence[Value]]]
+ExportTable = tuple[Sequence[str], Sequence[Sequence[Value]]]
 
 _RUN_COLUMNS = (
     "id started host state name device execution_devices precision batch inferences measured_s "
@@ -32,7 +32,7 @@ _FORMULA = re.compile(r"(^|;)(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<![0-9A-Za-z])_|_(?![0-9A-Za-z])")
 
 
-def as_csv(table: Table) -> str:
+def as_csv(table: ExportTable) -> str:
     text = io.StringIO()
     inert = (
         [_FORMULA.sub(r"\1'", printable(v)) if isinstance(v, str) else _number(v) for v in row]
@@ -42,7 +42,7 @@ def as_csv(table: Table) -> str:
     return text.getvalue()
 
 
-def as_markdown(table: Table) -> str:
+def as_markdown(table: ExportTable) -> str:
     def line(row: Iterable[Value]) -> str:
         cells = (
             _MARKUP.sub(r"\\\g<0>", printable(v)) if isinstance(v, str) else _number(v) for v in row
@@ -52,7 +52,7 @@ def as_markdown(table: Table) -> str:
     return line(table[0]) + "|---" * len(table[0]) + "|\n" + "".join(map(line, table[1]))
 
 
-def of_runs(runs: Iterable[Run]) -> Table:
+def of_runs(runs: Iterable[Run]) -> ExportTable:
     def derived(run: Run) -> dict[str, Value]:
         return {
             "started": units.date_and_clock(run.start_time),
@@ -67,7 +67,7 @@ def of_runs(runs: Iterable[Run]) -> Table:
     return columns, [_row(run, columns, derived(run)) for run in runs]
 
 
-def of_devices(snapshots: Iterable[Snapshot]) -> Table:
+def of_devices(snapshots: Iterable[Snapshot]) -> ExportTable:
     def derived(snapshot: Snapshot, device: Device) -> dict[str, Value]:
         count = None if device.processes is None else len(device.processes)
         return {
@@ -80,7 +80,7 @@ def of_devices(snapshots: Iterable[Snapshot]) -> Table:
     return columns, [_row(d, columns, derived(each, d)) for each in snapshots for d in each.devices]
 
 
-def of_sweep(sweep: SweepResult) -> Table:
+def of_sweep(sweep: SweepResult) -> ExportTable:
     columns = [*_CELL_COLUMNS.split(), "outcomes", "runs"]
     rows = []
     for cell in sweep.cells:
@@ -89,7 +89,7 @@ def of_sweep(sweep: SweepResult) -> Table:
     return columns, rows
 
 
-def of_comparison(comparison: Comparison) -> Table:
+def of_comparison(comparison: Comparison) -> ExportTable:
     a, b = comparison.a, comparison.b
     span = (
         comparison.change_percent,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from accelmon.jobs import engines
 from accelmon.model.device import Device, Icd, OpenClPlatform
 from accelmon.model.finding import Finding
-from accelmon.model.recovery import Step
+from accelmon.model.recovery import RecoveryStep
 from accelmon.model.run import DeviceUse, Readings, Run
 from accelmon.model.snapshot import Snapshot
 from accelmon.text import summaries, units
@@ -168,7 +168,7 @@ def of_icd(icd: Icd) -> Facts:
     ]
 
 
-def of_steps(steps: Iterable[Step]) -> Facts:
+def of_steps(steps: Iterable[RecoveryStep]) -> Facts:
     facts: Facts = []
     for step in steps:
         facts += [GAP, (f"Step {step.number}", step.title)]

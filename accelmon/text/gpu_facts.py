@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from accelmon.model.device import Device, DeviceProcess
-from accelmon.model.gpu import Ecc, Engine, PcieLink
+from accelmon.model.gpu import Ecc, EngineLoad, PcieLink
 from accelmon.text import summaries, units
 from accelmon.text.facts import Facts, listed
 
-_MOST_PROCESSES = 12
+_MAX_PROCESSES = 12
 
 
 def of_gpu(gpu: Device) -> Facts:
@@ -73,11 +73,11 @@ def _processes(gpu: Device) -> list[str]:
     if not gpu.processes:
         return [units.UNKNOWN if gpu.processes is None else "none"]
     largest = sorted(gpu.processes, key=lambda process: -(process.memory_bytes or 0))
-    lines = list(map(summaries.process, largest[:_MOST_PROCESSES]))
+    lines = list(map(summaries.process, largest[:_MAX_PROCESSES]))
     return lines + [f"and {len(largest) - len(lines)} more"] * (len(largest) > len(lines))
 
 
-def _engines(engines: Iterable[Engine]) -> str:
+def _engines(engines: Iterable[EngineLoad]) -> str:
     return _joined(
         *(f"{engine.name} {units.whole(engine.util_percent, '%')}" for engine in engines)
     )

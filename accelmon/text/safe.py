@@ -26,8 +26,8 @@ def printable(text: str) -> str:
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
-def shorten(text: str, most_characters: int) -> str:
-    return text if len(text) <= most_characters else text[: most_characters - 1] + "…"
+def shorten(text: str, max_characters: int) -> str:
+    return text if len(text) <= max_characters else text[: max_characters - 1] + "…"
 
 
 def cell_width(text: str) -> int:

@@ -7,13 +7,13 @@ from accelmon.text import facts, units
 from accelmon.text.facts import Facts
 
 _AXES = ("device", "hint", "streams", "batch")
-_MOST_COLUMNS = 6
+_MAX_COLUMNS = 6
 
 
 def layout(sweep: SweepResult) -> tuple[list[str], dict[str, list[CellResult]]]:
     """The columns' titles, and each row's cells by its name. The last varying axis runs across."""
     varying = _varying(sweep.cells)
-    across = [axis for axis in varying[1:][-1:] if len(_values(sweep.cells, axis)) <= _MOST_COLUMNS]
+    across = [axis for axis in varying[1:][-1:] if len(_values(sweep.cells, axis)) <= _MAX_COLUMNS]
     down = [axis for axis in varying if axis not in across] or ["device"]
     rows: dict[str, list[CellResult]] = {}
     for cell in sweep.cells:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from accelmon.model.device import Device
 
-_MOST_SLOTS = 800
+_MAX_SLOTS = 800
 
 
 class Point(NamedTuple):
@@ -28,13 +28,13 @@ class DeviceHistory:
 
     def record(self, devices: Iterable[Device], now_s: float) -> None:
         slot = int(now_s / self.interval_s)
-        elapsed_slots, self._slot = min(slot - self._slot, _MOST_SLOTS), slot
+        elapsed_slots, self._slot = min(slot - self._slot, _MAX_SLOTS), slot
         points = {}
         for device in devices:
             if series := self._points.get(device.id):
                 series.extend([_GAP] * elapsed_slots)
             else:
-                series = deque([_GAP], maxlen=_MOST_SLOTS)
+                series = deque([_GAP], maxlen=_MAX_SLOTS)
             readings = (getattr(device, name) for name in Point._fields)
             series[-1] = _GAP if device.late_s else Point(*readings)
             points[device.id] = series

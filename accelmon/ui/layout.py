@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 _BORDER = 2
 _GPU_CARD_ROWS = 4
-_MOST_PROCESS_ROWS = 5
+_MAX_PROCESS_ROWS = 5
 
 
 class Heights(NamedTuple):
@@ -33,7 +33,7 @@ def share_height(height: int, *, gpus: int, processes: int, device_lines: int) -
             for name in wanting[:spare]:
                 rows[name] += 1
                 spare -= 1
-    process_height = min(processes, _MOST_PROCESS_ROWS, spare - _BORDER - 1) + _BORDER + 1
+    process_height = min(processes, _MAX_PROCESS_ROWS, spare - _BORDER - 1) + _BORDER + 1
     process_height *= process_height > _BORDER + 1  # a header alone tells nothing
     spare -= process_height
     # Cards are all or nothing: a part of one is no better than a line.

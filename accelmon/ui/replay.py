@@ -19,7 +19,7 @@ from accelmon.ui.screens.main import MainScreen
 from accelmon.ui.state import State
 from accelmon.ui.widgets.edges import KeyLine
 
-_LEAST_FRAME_S = 0.2
+_MIN_FRAME_S = 0.2
 
 
 class ReplayState(State):
@@ -90,7 +90,7 @@ class ReplayScreen(MainScreen):
 
     def show_snapshot(self) -> None:
         """At speed, every snapshot goes into the graphs and events, but few onto the screen."""
-        if (wait_s := self._drawn_s + _LEAST_FRAME_S - time.monotonic()) <= 0:
+        if (wait_s := self._drawn_s + _MIN_FRAME_S - time.monotonic()) <= 0:
             self._draw_frame()
         elif not self._frame_is_due:
             self._frame_is_due = True

@@ -11,7 +11,7 @@ from accelmon.model.run import Run
 from accelmon.model.snapshot import Snapshot
 from accelmon.text import summaries, units
 
-_MOST_EVENTS = 500
+_MAX_EVENTS = 500
 _TOLD_BY_A_FINDING = ("unresponsive", "lost", "denied", "missing", "wedged", "no-driver")
 _QUIET = {"ok", "asleep", "unknown"}
 _RUN_LEVELS = {"finished": "good", "failed": "error", "killed": "error", "lost": "warning"}
@@ -26,7 +26,7 @@ class Event:
 
 class Timeline:
     def __init__(self) -> None:
-        self.events: deque[Event] = deque(maxlen=_MOST_EVENTS)  # newest first
+        self.events: deque[Event] = deque(maxlen=_MAX_EVENTS)  # newest first
         self.added = 0
         self._last = Snapshot(host="", time=0)
         self._was_whole = False
@@ -35,7 +35,7 @@ class Timeline:
     def add(self, event: Event) -> None:
         self.added += 1
         later = sum(1 for known in self.events if known.time > event.time)
-        if len(self.events) == _MOST_EVENTS:
+        if len(self.events) == _MAX_EVENTS:
             self.events.pop()
         self.events.insert(min(later, len(self.events)), event)
 

@@ -8,24 +8,24 @@ from typing import Any
 
 import model_files
 import model_shapes
-from worker_channel import Channel
+from worker_channel import WorkerChannel
 from worker_main import failing_as, serve, timed
 
 
-def benchmark(channel: Channel, job: dict[str, Any]) -> None:
+def benchmark(channel: WorkerChannel, job: dict[str, Any]) -> None:
     channel.enter("load")
     with failing_as("library-not-found"):  # imported late, so that this too can be reported
         from ort_runtime import ort  # first, because its advice also brings NumPy
 
         # isort: split
         from model_feed import Feed
-        from ort_engine import Engine
+        from ort_engine import OnnxRuntimeSession
         from worker_meter import Meter
     channel.send(
         "facts", versions={"onnxruntime": ort.__version__, "python": platform.python_version()}
     )
 
-    engine = Engine(job)
+    engine = OnnxRuntimeSession(job)
     with failing_as("model-unreadable"), timed(channel, "load"):
         model_files.check(job["model"])
         inputs = engine.read()

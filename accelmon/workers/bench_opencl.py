@@ -6,11 +6,11 @@ import os
 import platform
 from typing import Any
 
-from worker_channel import Channel
+from worker_channel import WorkerChannel
 from worker_main import failing_as, serve, timed
 
 
-def benchmark(channel: Channel, job: dict[str, Any]) -> None:
+def benchmark(channel: WorkerChannel, job: dict[str, Any]) -> None:
     channel.send("facts", throughput_unit="GFLOPS")
     channel.enter("load")
     os.environ["PYOPENCL_NO_CACHE"] = "1"  # or it keeps programs and launchers in ~/.cache
@@ -18,7 +18,7 @@ def benchmark(channel: Channel, job: dict[str, Any]) -> None:
         import pyopencl
 
         import cl_devices
-        from cl_kernels import Rig
+        from cl_kernels import KernelSet
         from cl_peaks import Peaks, PeaksMeter
 
     with timed(channel, "load"):
@@ -41,7 +41,7 @@ def benchmark(channel: Channel, job: dict[str, Any]) -> None:
 
     channel.enter("compile")
     with timed(channel, "compile"):
-        rig = Rig(device.handle)
+        rig = KernelSet(device.handle)
 
     channel.enter("first-inference")
     with timed(channel, "calibration"):

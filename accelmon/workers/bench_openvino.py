@@ -7,11 +7,11 @@ from typing import Any
 
 import model_files
 import model_shapes
-from worker_channel import Channel
+from worker_channel import WorkerChannel
 from worker_main import failing_as, serve, timed
 
 
-def benchmark(channel: Channel, job: dict[str, Any]) -> None:
+def benchmark(channel: WorkerChannel, job: dict[str, Any]) -> None:
     channel.enter("load")
     with failing_as("library-not-found"):  # imported late, so that this too can be reported
         import ov_reports
@@ -66,12 +66,12 @@ def _engine(job: dict[str, Any]) -> Any:
     import ov_runtime
 
     if ov_runtime.ov is None:
-        from ov_engine_2021 import Engine2021
+        from ov_engine_2021 import OpenVino2021Session
 
-        return Engine2021(job)
-    from ov_engine import Engine
+        return OpenVino2021Session(job)
+    from ov_engine import OpenVinoSession
 
-    return Engine(job)
+    return OpenVinoSession(job)
 
 
 if __name__ == "__main__":

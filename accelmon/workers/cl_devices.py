@@ -20,7 +20,7 @@ _CL_DEVICE_PCI_BUS_INFO_KHR = 0x410F
 
 
 @dataclass
-class Device:
+class ClDevice:
     handle: Any
     name: str
     kind: str
@@ -33,7 +33,7 @@ class Device:
         return f"{self.name} ({', '.join(names)})"
 
 
-def choose(asked_for: str | None) -> Device:
+def choose(asked_for: str | None) -> ClDevice:
     devices = _all_devices()
     if not devices:
         raise JobError("device-not-available", "no OpenCL driver offers a device")
@@ -49,7 +49,7 @@ def choose(asked_for: str | None) -> Device:
     )
 
 
-def _matching(wanted: str, devices: list[Device]) -> list[Device]:
+def _matching(wanted: str, devices: list[ClDevice]) -> list[ClDevice]:
     if address := _PCI_ADDRESS.fullmatch(wanted):
         in_full = _PCI_FORM.format(*(int(part or "0", 16) for part in address.groups()))
         return [each for each in devices if each.pci_address == in_full]
@@ -59,15 +59,15 @@ def _matching(wanted: str, devices: list[Device]) -> list[Device]:
     return [each for each in devices if word.search(each.name.upper())]
 
 
-def _all_devices() -> list[Device]:
-    devices: list[Device] = []
+def _all_devices() -> list[ClDevice]:
+    devices: list[ClDevice] = []
     for platform_number, platform in enumerate(_listed(cl.get_platforms)):
         for position, handle in enumerate(_listed(platform.get_devices)):
             kind = next((k for bit, k in _KIND_BY_BIT.items() if handle.type & bit), "CUSTOM")
             number = sum(each.kind == kind for each in devices)
             place = f"{platform_number}:{position}"
             devices.append(
-                Device(handle, handle.name.strip(), kind, number, place, _pci_address(handle))
+                ClDevice(handle, handle.name.strip(), kind, number, place, _pci_address(handle))
             )
     return devices
 

@@ -21,10 +21,10 @@ _STEPS_UNROLLED = 8
 _FACTOR, _ADDEND = np.float32(0.999), np.float32(1e-4)
 _FLOAT_TOLERANCE = 4e-4  # above the worst rounding of a chain, and below one step of it
 _READS = 8  # vectors for each work item
-_MOST_RESULTS = 2**23
+_MAX_RESULTS = 2**23
 _BLOCK_WORDS = 2**20
-_LEAST_DATA_BYTES = 512 * 2**20  # GPUs understate their caches, some of which hold 256 MiB
-_MOST_DATA_BYTES = 2 * 2**30
+_MIN_DATA_BYTES = 512 * 2**20  # GPUs understate their caches, some of which hold 256 MiB
+_MAX_DATA_BYTES = 2 * 2**30
 
 _MARK = "kernel void mark(global uint *out, uint seed) { out[0] = ~seed; }"
 # The factor and addend are arguments, and every lane reaches `out`: nothing can be folded away.
@@ -63,7 +63,7 @@ def _source(width: int) -> str:
     )
 
 
-class Rig:
+class KernelSet:
     """A device with the kernels built and their buffers filled."""
 
     def __init__(self, device: Any) -> None:
@@ -74,8 +74,8 @@ class Rig:
         source = _MARK + "".join(map(_source, WIDTHS))
         self.program = cl.Program(context, source).build(options=["-w"])
 
-        room_bytes = min(device.max_mem_alloc_size, device.global_mem_size // 4, _MOST_DATA_BYTES)
-        data_bytes = min(max(_LEAST_DATA_BYTES, 8 * device.global_mem_cache_size), room_bytes)
+        room_bytes = min(device.max_mem_alloc_size, device.global_mem_size // 4, _MAX_DATA_BYTES)
+        data_bytes = min(max(_MIN_DATA_BYTES, 8 * device.global_mem_cache_size), room_bytes)
         # Random, because some GPUs compress their memory.
         self.block = np.random.RandomState(0).randint(0, 2**32, _BLOCK_WORDS, np.uint32)
         blocks = max(1, data_bytes // self.block.nbytes)
@@ -83,7 +83,7 @@ class Rig:
         for number in range(blocks):
             words = self.block + np.uint32(number)
             cl.enqueue_copy(self.queue, self.data, words, dst_offset=number * words.nbytes)
-        out_bytes = max(self.data.size // _READS, min(4 * _MOST_RESULTS, room_bytes))
+        out_bytes = max(self.data.size // _READS, min(4 * _MAX_RESULTS, room_bytes))
         self.out = cl.Buffer(context, cl.mem_flags.WRITE_ONLY, out_bytes)
 
     def check(self, what: str, first_item: int, expected: Any, tolerance: float = 0) -> None:
@@ -105,19 +105,19 @@ class Workload:
 
     NAME: str
     TOLERANCE = 0.0
-    MOST_GROUP_ITEMS = 256
+    MAX_GROUP_ITEMS = 256
     giga_per_group: float  # operations or bytes
-    _most_groups: int
+    _max_groups: int
     _own_arguments: tuple[Any, ...]
 
-    def __init__(self, rig: Rig, width: int) -> None:
+    def __init__(self, rig: KernelSet, width: int) -> None:
         self._rig = rig
         self.width = width
         self._kernel = cl.Kernel(rig.program, f"{self.NAME}{width}")
         allowed = self._kernel.get_work_group_info(
             cl.kernel_work_group_info.WORK_GROUP_SIZE, rig.device
         )
-        allowed = min(allowed, rig.device.max_work_item_sizes[0], self.MOST_GROUP_ITEMS)
+        allowed = min(allowed, rig.device.max_work_item_sizes[0], self.MAX_GROUP_ITEMS)
         self._group_items: int = 1 << (allowed.bit_length() - 1)  # so that groups tile a block
         self._next_group = 0
         self.groups: int = rig.device.max_compute_units  # in one run
@@ -128,16 +128,16 @@ class Workload:
         start_group, left = self._next_group, self.groups
         start_s = perf_counter()
         while left:
-            groups = min(left, self._most_groups - self._next_group)
+            groups = min(left, self._max_groups - self._next_group)
             first_item = np.uint32(self._next_group * items)
             self._kernel.set_args(rig.out, first_item, np.uint32(seed), *self._own_arguments)
             cl.enqueue_nd_range_kernel(rig.queue, self._kernel, (groups * items,), (items,))
-            self._next_group = (self._next_group + groups) % self._most_groups
+            self._next_group = (self._next_group + groups) % self._max_groups
             left -= groups
         rig.queue.finish()
         elapsed_s = perf_counter() - start_s
         for offset in (random.randrange(self.groups), self.groups - 1):
-            first = (start_group + offset) % self._most_groups * items
+            first = (start_group + offset) % self._max_groups * items
             rig.check(self.NAME, first, self._expected(first, seed), self.TOLERANCE)
         return elapsed_s
 
@@ -149,10 +149,10 @@ class Compute(Workload):
     NAME = "compute"
     TOLERANCE = _FLOAT_TOLERANCE
 
-    def __init__(self, rig: Rig, width: int) -> None:
+    def __init__(self, rig: KernelSet, width: int) -> None:
         super().__init__(rig, width)
         self.giga_per_group = 2 * _STEPS * _CHAINS * width * self._group_items / 1e9
-        self._most_groups = rig.out.size // 4 // self._group_items
+        self._max_groups = rig.out.size // 4 // self._group_items
         self._own_arguments = (_FACTOR, _ADDEND)
 
     def _expected(self, first_item: int, seed: int) -> Any:
@@ -165,13 +165,13 @@ class Compute(Workload):
 
 class Bandwidth(Workload):
     NAME = "bandwidth"
-    MOST_GROUP_ITEMS = 1024  # long runs of addresses suit a CPU's prefetcher
+    MAX_GROUP_ITEMS = 1024  # long runs of addresses suit a CPU's prefetcher
 
-    def __init__(self, rig: Rig, width: int) -> None:
+    def __init__(self, rig: KernelSet, width: int) -> None:
         super().__init__(rig, width)
         self._group_words = _READS * width * self._group_items
         self.giga_per_group = 4 * self._group_words / 1e9
-        self._most_groups = rig.data.size // 4 // self._group_words
+        self._max_groups = rig.data.size // 4 // self._group_words
         self._own_arguments = (rig.data,)
 
     def _expected(self, first_item: int, seed: int) -> Any:
@@ -184,7 +184,7 @@ class Bandwidth(Workload):
 class Launches:
     """Times a kernel of one work item from being queued to starting, by the driver's clock."""
 
-    def __init__(self, rig: Rig) -> None:
+    def __init__(self, rig: KernelSet) -> None:
         self._rig = rig
         self._kernel = cl.Kernel(rig.program, "mark")
 

@@ -6,8 +6,8 @@ import math
 from time import perf_counter
 from typing import Any
 
-from cl_kernels import WIDTHS, Bandwidth, Compute, Launches, Rig, Workload
-from worker_channel import Channel, StopRequestedError
+from cl_kernels import WIDTHS, Bandwidth, Compute, KernelSet, Launches, Workload
+from worker_channel import StopRequestedError, WorkerChannel
 from worker_meter import LatencyHistogram, Meter
 
 # One round. A display's watchdog resets a GPU that is busy for seconds.
@@ -19,7 +19,7 @@ _TRIAL_PASSES = 4
 _QUICKEST_PERCENT = 10
 
 
-def fastest(channel: Channel, candidates: list[Workload], run_s: float) -> Workload:
+def fastest(channel: WorkerChannel, candidates: list[Workload], run_s: float) -> Workload:
     """The best vector width, sized to run for `run_s`."""
 
     def giga_per_s(each: Workload) -> float:
@@ -27,11 +27,11 @@ def fastest(channel: Channel, candidates: list[Workload], run_s: float) -> Workl
             raise StopRequestedError
         return each.groups * each.giga_per_group / each.run()
 
-    least_groups = candidates[0].groups  # one for each compute unit
+    min_groups = candidates[0].groups  # one for each compute unit
 
     def resize(each: Workload, rate: float, duration_s: float) -> None:
         groups = rate * duration_s / each.giga_per_group
-        each.groups = least_groups * math.ceil(groups / least_groups)
+        each.groups = min_groups * math.ceil(groups / min_groups)
 
     best = dict.fromkeys(candidates, 0.0)
     for each in candidates:
@@ -53,7 +53,7 @@ def fastest(channel: Channel, candidates: list[Workload], run_s: float) -> Workl
 
 
 class Peaks:
-    def __init__(self, channel: Channel, rig: Rig) -> None:
+    def __init__(self, channel: WorkerChannel, rig: KernelSet) -> None:
         self.compute = fastest(channel, [Compute(rig, w) for w in WIDTHS], _COMPUTE_S)
         self.bandwidth = fastest(channel, [Bandwidth(rig, w) for w in WIDTHS], _BANDWIDTH_S)
         self.launches = Launches(rig)
@@ -63,7 +63,7 @@ class Peaks:
 class PeaksMeter(Meter):
     """Each turn is a round of all three, so progress never pauses and a stop keeps them all."""
 
-    def __init__(self, channel: Channel, job: dict[str, Any], peaks: Peaks) -> None:
+    def __init__(self, channel: WorkerChannel, job: dict[str, Any], peaks: Peaks) -> None:
         self._round_gflop = peaks.compute.groups * peaks.compute.giga_per_group
         super().__init__(channel, job, [self._round_gflop])
         self._peaks = peaks

@@ -30,7 +30,7 @@ _IMAGES = (
     ".webp",
 )
 _READABLE = (*_IMAGES, ".npy", ".bin")
-_MOST_TURNS = 256
+_MAX_TURNS = 256
 _NUMPY_KINDS = {"f": "float", "i": "int", "u": "uint"}
 
 
@@ -43,7 +43,7 @@ class Feed:
         for each in inputs:
             if not each.data_shapes:  # then its files say
                 each.data_shapes = [
-                    _own_shape(path, each) for path in self._files.get(each.name, [])[:_MOST_TURNS]
+                    _own_shape(path, each) for path in self._files.get(each.name, [])[:_MAX_TURNS]
                 ]
         model_shapes.demand_shapes(inputs)
         self.turns = max((len(each.data_shapes) for each in inputs), default=1)

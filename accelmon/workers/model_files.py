@@ -9,7 +9,7 @@ from worker_channel import JobError
 
 _LFS_POINTER = b"version https://git-lfs"
 _WEIGHTS = re.compile(rb'<data [^>]*?offset="(\d+)"[^>]*? size="(\d+)"')
-_MOST_XML_BYTES = 256 * 2**20
+_MAX_XML_BYTES = 256 * 2**20
 _FETCH_AGAIN = "Copy or download it again."
 
 
@@ -18,7 +18,7 @@ def check(path: str) -> None:
     if not path.lower().endswith(".xml"):
         return
     with open(path, "rb") as file:
-        extents = _WEIGHTS.findall(file.read(_MOST_XML_BYTES))
+        extents = _WEIGHTS.findall(file.read(_MAX_XML_BYTES))
     needed_bytes = max((int(offset) + int(size) for offset, size in extents), default=0)
     weights = f"{path[:-4]}.bin"
     if not needed_bytes:

@@ -9,7 +9,7 @@ from typing import Any
 from worker_channel import JobError
 
 _ENTRY = re.compile(r"\s*([^\[\]]*?)\s*((?:\[[^\[\]]*\])+)\s*(?:,|$)")
-_MOST_COLOUR_CHANNELS = 4
+_MAX_COLOUR_CHANNELS = 4
 
 
 @dataclass
@@ -140,6 +140,6 @@ def _layout(each: Input, given: str | None) -> str:
         return ""
     first, last = (bounds(each.sizes[axis])[1] for axis in (-3, -1))
     for channels, other, guess in ((first, last, "NCHW"), (last, first, "NHWC")):
-        if 0 < channels <= _MOST_COLOUR_CHANNELS and not 0 <= other <= _MOST_COLOUR_CHANNELS:
+        if 0 < channels <= _MAX_COLOUR_CHANNELS and not 0 <= other <= _MAX_COLOUR_CHANNELS:
             return guess[-rank:] if rank == 4 or channels == 3 else ""
     return ""

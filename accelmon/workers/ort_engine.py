@@ -36,10 +36,10 @@ _CAUSES = {
 }
 
 
-class Engine:
+class OnnxRuntimeSession:
     def __init__(self, job: dict[str, Any]) -> None:
         self._job = job
-        self._choice = ort_providers.Choice(job["device"])
+        self._choice = ort_providers.ProviderChoice(job["device"])
         self._options = ort.SessionOptions()
         self.requests, self._options.intra_op_num_threads = _parallelism(job, self._choice.name)
         self._declared: dict[str, list[int | str | None]] = {}

@@ -21,7 +21,7 @@ def short_name(provider: str) -> str:
     return provider.upper().replace(_SUFFIX.upper(), "")
 
 
-class Choice:
+class ProviderChoice:
     """-d is PROVIDER or PROVIDER:TARGET."""
 
     def __init__(self, asked_for: str) -> None:

@@ -17,7 +17,7 @@ from ov_runtime import ops, ov
 from worker_meter import Meter
 
 
-class Engine:
+class OpenVinoSession:
     def __init__(self, job: dict[str, Any]) -> None:
         self._job = job
         self._core = ov.Core()

@@ -22,7 +22,7 @@ _STREAM_KEYS = {
 _LAST_IR_VERSION = 10
 
 
-class Engine2021:
+class OpenVino2021Session:
     def __init__(self, job: dict[str, Any]) -> None:
         self._job = job
         self._core = ie.IECore()

@@ -9,7 +9,7 @@ from typing import Any, Callable
 from worker_channel import JobError
 
 _VIRTUAL = ("AUTO", "MULTI", "HETERO", "BATCH")
-_MOST_CONFIG_BYTES = 2**20
+_MAX_CONFIG_BYTES = 2**20
 
 
 def devices(job: dict[str, Any]) -> tuple[str, list[str]]:
@@ -50,7 +50,7 @@ def from_file(job: dict[str, Any]) -> dict[str, dict[str, Any]]:
         return {}
     try:
         with open(path, "rb") as file:
-            config = json.loads(file.read(_MOST_CONFIG_BYTES))
+            config = json.loads(file.read(_MAX_CONFIG_BYTES))
         if not isinstance(config, dict) or not all(isinstance(v, dict) for v in config.values()):
             raise ValueError("it must hold an object for each device")
     except (ValueError, RecursionError) as error:

@@ -15,7 +15,7 @@ from itertools import islice
 from types import FrameType
 
 _STACK_EVERY_S = 0.5
-_MOST_FRAMES = 8
+_MAX_FRAMES = 8
 
 
 class JobError(Exception):
@@ -31,7 +31,7 @@ class StopRequestedError(Exception):
     """The supervisor asked for a stop before there was anything to measure."""
 
 
-class Channel:
+class WorkerChannel:
     def __init__(self, descriptor: int) -> None:
         self._socket = socket.socket(fileno=descriptor)
         self._socket.set_inheritable(False)
@@ -70,7 +70,7 @@ class Channel:
                         return
                     self.stop_requested = True
                 calls = traceback.walk_stack(sys._current_frames()[main_thread])
-                self.send("stack", lines=[_place(*call) for call in islice(calls, _MOST_FRAMES)])
+                self.send("stack", lines=[_place(*call) for call in islice(calls, _MAX_FRAMES)])
 
 
 def _place(frame: FrameType, line: int) -> str:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from time import perf_counter
 from typing import Any, Callable, Iterator, NoReturn
 
-from worker_channel import Channel, JobError, StopRequestedError
+from worker_channel import JobError, StopRequestedError, WorkerChannel
 
 # The lines with which OpenVINO locates an error in its own source.
 _SOURCE_LOCATION = re.compile(r"Exception from \S+:\d+:|Check '.*' failed at \S+:\d+:?")
@@ -40,16 +40,16 @@ def failing_as(cause: str | None) -> Iterator[None]:
 
 
 @contextmanager
-def timed(channel: Channel, name: str) -> Iterator[None]:
+def timed(channel: WorkerChannel, name: str) -> Iterator[None]:
     start_s = perf_counter()
     yield
     channel.timings_ms[name] = round(1000 * (perf_counter() - start_s), 3)
     channel.send("facts", timings_ms=channel.timings_ms)
 
 
-def serve(benchmark: Callable[[Channel, dict[str, Any]], None]) -> NoReturn:
+def serve(benchmark: Callable[[WorkerChannel, dict[str, Any]], None]) -> NoReturn:
     faulthandler.enable()
-    channel = Channel(int(sys.argv[1]))
+    channel = WorkerChannel(int(sys.argv[1]))
     try:
         with failing_as(None):
             benchmark(channel, json.loads(sys.argv[2]))

@@ -8,7 +8,7 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from worker_channel import Channel
+from worker_channel import WorkerChannel
 
 REPORT_EVERY_S = 0.5
 
@@ -68,7 +68,7 @@ class Meter:
 
     def __init__(
         self,
-        channel: Channel,
+        channel: WorkerChannel,
         job: dict[str, Any],
         work_by_turn: Sequence[float],
         requests: int = 1,
@@ -76,10 +76,10 @@ class Meter:
         self._channel = channel
         self._work_by_turn = work_by_turn
         self._percentile = job["latency_percentile"]
-        self._most_per_s = job["max_rate_fps"]
+        self._max_per_s = job["max_rate_fps"]
         # As in benchmark_app, every request and every shape gets the same number of turns.
         round_size = len(work_by_turn) if len(work_by_turn) > 1 else requests
-        self._least_started = math.ceil((job["iterations"] or 0) / round_size) * round_size
+        self._min_started = math.ceil((job["iterations"] or 0) / round_size) * round_size
         self._histogram = LatencyHistogram()
         self._started = 0
         self.inferences = 0
@@ -99,11 +99,11 @@ class Meter:
 
     def keep_going(self) -> bool:
         """Call it before each inference."""
-        if self._most_per_s:
+        if self._max_per_s:
             self._keep_pace()
         now = perf_counter()
         if (
-            now >= self._end and self._started >= self._least_started
+            now >= self._end and self._started >= self._min_started
         ) or self._channel.stop_requested:
             return False
         if now >= self._next_report:
@@ -131,6 +131,6 @@ class Meter:
         return rounds * sum(self._work_by_turn) + sum(self._work_by_turn[:rest])
 
     def _keep_pace(self) -> None:
-        due = self._start + self._work_of(self._started) / self._most_per_s
+        due = self._start + self._work_of(self._started) / self._max_per_s
         while (wait_s := due - perf_counter()) > 0 and not self._channel.stop_requested:
             sleep(min(wait_s, REPORT_EVERY_S))

@@ -7,7 +7,7 @@ import struct
 import pytest
 
 from tests.rigs.prometheus import Exporter, Server, listening
-from tests.rigs.waiting import PATIENCE_S, until
+from tests.rigs.waiting import TIMEOUT_S, until
 
 
 @pytest.mark.needs("prometheus")
@@ -47,7 +47,7 @@ def test_it_answers_on_loopback_while_a_driver_blocks_and_ends_on_sigterm(machin
         assert metrics.values("device_utilization_ratio") == [0.11]
 
         exporter.process.send_signal(signal.SIGTERM)
-        assert exporter.process.communicate(timeout=PATIENCE_S) == ("", "")
+        assert exporter.process.communicate(timeout=TIMEOUT_S) == ("", "")
 
     assert exporter.process.returncode == 0
     assert not machine.processes()

@@ -99,8 +99,8 @@ assert not {"openvino", "pynvml", "pyopencl", "usb"} & sys.modules.keys()
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-def test_an_engine_runs_from_a_command_a_preset_and_the_form(machine, with_toy):
-    machine.environment["PYTHONPATH"] = str(with_toy)
+def test_an_engine_runs_from_a_command_a_preset_and_the_form(machine, library):
+    library.write_text("37")
     machine.configure('[[preset]]\nkey = "u"\nengine = "toy"\niterations = 7\n')
 
     run = machine.json("bench", "--engine", "toy", "-niter", 5)
@@ -109,8 +109,8 @@ def test_an_engine_runs_from_a_command_a_preset_and_the_form(machine, with_toy):
     assert "Toy Engine does not take" in machine.run("bench", "--engine", "toy", "-b", 2).stderr
     assert machine.json("snapshot")["runs"][0]["job"]["benchmark"]["engine"] == "toy"
     terminal = machine.terminal(size=(120, 40))
-    terminal.wait_for("(?s)1 toy naps .*PILLOW .*finished.*u toy naps")
+    terminal.wait_for("(?s)1 .*toy naps .*PILLOW .*finished.*u toy naps")
     terminal.press("u")
-    terminal.wait_for("2 toy naps .*finished .*7/7")
+    terminal.wait_for("2 .*toy naps .*finished .*7/7")
     terminal.press("n")
     terminal.wait_for("engine .*toy")

@@ -9,7 +9,7 @@ import sys
 import psutil
 import pytest
 
-from accelmon.model.host import Host
+from accelmon.model.host import RemoteHost
 from accelmon.sources import ssh
 from tests.rigs import CHECKOUT
 from tests.rigs.machine import Machine
@@ -204,7 +204,7 @@ def test_a_second_factor_is_told_from_a_refused_key(machine, sshd):
 )
 async def test_requests_get_through_whatever_the_users_config_says(sshd, options):
     sshd.add_host("edge", **options)
-    host = Host(target="edge", name="edge", ssh_config=str(sshd.config), remote_command="cat")
+    host = RemoteHost(target="edge", name="edge", ssh_config=str(sshd.config), remote_command="cat")
 
     async with ssh.connected(host) as link:
         for number in range(2):
@@ -224,7 +224,7 @@ async def test_the_users_connect_timeout_is_kept_and_waited_for(
     sshd, options, ours, first_answer_s
 ):
     sshd.add_host("edge", **options)
-    host = Host(target="edge", name="edge", ssh_config=str(sshd.config), remote_command="cat")
+    host = RemoteHost(target="edge", name="edge", ssh_config=str(sshd.config), remote_command="cat")
 
     async with ssh.connected(host) as link:
         (client,) = (child for child in psutil.Process().children() if child.name() == "ssh")

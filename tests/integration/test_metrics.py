@@ -10,7 +10,7 @@ from accelmon.metrics import devices, exposition, runs
 from accelmon.metrics.families import Family, Samples
 from accelmon.model.device import Device, UsbLink
 from accelmon.model.finding import Finding
-from accelmon.model.gpu import Engine, MigInstance
+from accelmon.model.gpu import EngineLoad, MigInstance
 from accelmon.model.job import Job
 from accelmon.model.run import Latency, Run, Stall
 from accelmon.model.snapshot import Probe, Snapshot
@@ -68,7 +68,7 @@ def test_a_snapshot_is_in_base_units_and_leaves_out_the_unknown(machine):
 
 def test_a_load_that_is_only_a_bound_says_so():
     gpu = Device(id="", kind="gpu", state="ok", util_percent=40)
-    exact = Engine(name="render", util_percent=30)
+    exact = EngineLoad(name="render", util_percent=30)
     doubts = (
         {"engines": (exact,), "notes": ("Its power includes the CPU's.",)},
         {"engines": (replace(exact, util_bound="lower"),), "util_bound": "lower"},

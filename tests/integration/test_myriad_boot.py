@@ -9,7 +9,7 @@ from tests.rigs import boot_cycles
 from tests.rigs.machine import Machine
 from tests.rigs.stick import Stick
 from tests.rigs.uploader import FIRMWARE_BYTES
-from tests.rigs.waiting import PATIENCE_S, until
+from tests.rigs.waiting import TIMEOUT_S, until
 
 pytestmark = pytest.mark.needs("umockdev")
 ON_MYRIAD = ("--device", "MYRIAD")
@@ -24,7 +24,7 @@ def stick(machine):
 def held_mid_upload(stick, start):
     stick.may_go_on.clear()
     started = start()
-    assert stick.uploading.wait(PATIENCE_S)
+    assert stick.uploading.wait(TIMEOUT_S)
     return started
 
 

@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from accelmon.model.run import FOR_READER
-from tests.rigs.waiting import PATIENCE_S, until
+from tests.rigs.waiting import TIMEOUT_S, until
 
 
 def start(machine, *arguments, **streams):
@@ -33,7 +33,7 @@ def test_a_reader_that_pauses_gets_every_byte_and_that_wait_is_no_stall(machine,
     held = machine.wait_for_run(1, lambda run: run["update_time"] > run["start_time"] + 7)
 
     assert (held["state"], held["waiting"]) == ("running", FOR_READER)
-    assert run.communicate(timeout=PATIENCE_S)[0] == big
+    assert run.communicate(timeout=TIMEOUT_S)[0] == big
     assert (run.returncode, machine.status(1)["stalls"]) == (0, [])
 
 
@@ -47,7 +47,7 @@ def test_a_file_gets_every_byte_while_the_terminal_is_blocked_and_after_it_hangs
     terminal.hang_up()
     (machine.home / "go").touch()
 
-    assert terminal.process.wait(PATIENCE_S) == 0
+    assert terminal.process.wait(TIMEOUT_S) == 0
     assert out.read_bytes() == 2 * big
 
 
@@ -69,7 +69,7 @@ def test_a_signal_ends_the_command_though_its_reader_takes_nothing(machine, big)
 
     run.send_signal(signal.SIGTERM)
 
-    assert run.wait(PATIENCE_S) == 143
+    assert run.wait(TIMEOUT_S) == 143
 
 
 def test_a_reader_that_leaves_does_not_end_the_run(machine):
@@ -137,7 +137,7 @@ def test_a_disk_that_never_answers_does_not_hold_up_the_program(machine, big):
     (machine.home / "go").touch()
 
     assert run.stdout.read(len(big)) == big
-    assert run.wait(PATIENCE_S) == 0
+    assert run.wait(TIMEOUT_S) == 0
 
 
 def test_a_pattern_that_backtracks_is_switched_off_and_the_others_go_on(machine):
@@ -167,4 +167,4 @@ def test_sigusr1_reaches_the_program(machine):
 
     run.send_signal(signal.SIGUSR1)
 
-    assert run.wait(PATIENCE_S) == 9
+    assert run.wait(TIMEOUT_S) == 9

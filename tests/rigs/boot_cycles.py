@@ -5,7 +5,7 @@ import signal
 import subprocess
 import time
 
-from tests.rigs.waiting import PATIENCE_S, until
+from tests.rigs.waiting import TIMEOUT_S, until
 
 WAYS = ("stop", "Ctrl-C", "SIGTERM", "hang-up", "watchdog")
 _LATEST_STOP_S = 0.5  # the stand-in's boot takes about 0.4 s
@@ -37,7 +37,7 @@ def supervised(machine, stick, cycles, seed):
                 machine.wait_for_run(run_id, lambda run: run["stalls"] or run["inferences"])
             if way not in ("Ctrl-C", "SIGTERM"):
                 machine.json("stop", run_id)
-            follower.communicate(timeout=PATIENCE_S)
+            follower.communicate(timeout=TIMEOUT_S)
         assert machine.status(run_id)["state"] in ("stopped", "killed"), machine.status(run_id)
 
 

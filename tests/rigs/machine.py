@@ -18,7 +18,7 @@ from tests.rigs.drivers import Icds, Nvidia, build
 from tests.rigs.sysfs import Tree
 from tests.rigs.terminal import Terminal
 from tests.rigs.usb import UsbBus
-from tests.rigs.waiting import PATIENCE_S, until
+from tests.rigs.waiting import TIMEOUT_S, until
 
 ACCELMON = str(Path(sys.executable).with_name("accelmon"))
 
@@ -122,7 +122,7 @@ class Machine:
             cwd=self.home,
             capture_output=True,
             errors="replace",
-            timeout=2 * PATIENCE_S,
+            timeout=2 * TIMEOUT_S,
             **{"input": ""} | options,
         )
         assert "Traceback" not in result.stderr, result.stderr

@@ -30,7 +30,7 @@ from tests.rigs import run_kinds
 from tests.rigs.machine import new_machine
 from tests.rigs.sshd import Sshd, command_for, free_port
 from tests.rigs.terminal import KEYS, Terminal, click_at
-from tests.rigs.waiting import PATIENCE_S
+from tests.rigs.waiting import TIMEOUT_S
 
 MODES = ("local", "replay", "hosts")
 _MAX_SESSION_INPUTS = 2500
@@ -223,7 +223,7 @@ class Session:
 
     def send(self, *keys):
         for key in keys:
-            data, deadline_s = _NAMED.get(key, key).encode(), time.monotonic() + PATIENCE_S
+            data, deadline_s = _NAMED.get(key, key).encode(), time.monotonic() + TIMEOUT_S
             while data and self._is_running():
                 if time.monotonic() > deadline_s:
                     raise CrashError("it no longer reads the terminal")
@@ -297,7 +297,7 @@ class Session:
 
     def _check_that_it_draws(self):
         """A screen may take keys and yet be frozen."""
-        deadline_s = time.monotonic() + PATIENCE_S
+        deadline_s = time.monotonic() + TIMEOUT_S
         self.send("focus-in")
         while self._is_running():
             self.send("esc", "esc")
@@ -323,7 +323,7 @@ class Session:
 
     def _wait(self, condition, complaint):
         """Also returns when the dashboard has ended, as it does after a click on `quit`."""
-        deadline_s = time.monotonic() + PATIENCE_S
+        deadline_s = time.monotonic() + TIMEOUT_S
         while self._is_running() and not condition():
             if time.monotonic() > deadline_s:
                 raise CrashError(f"{complaint}\n{self.terminal.text()}")

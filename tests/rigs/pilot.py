@@ -16,7 +16,7 @@ from accelmon.sources.replay import ReplaySource
 from accelmon.ui.app import Dashboard
 from accelmon.ui.fleet.app import FleetDashboard
 from accelmon.ui.replay import ReplayDashboard
-from tests.rigs.waiting import PATIENCE_S
+from tests.rigs.waiting import TIMEOUT_S
 
 
 class Cockpit:
@@ -34,14 +34,14 @@ class Cockpit:
         return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
 
     async def wait_for(self, pattern, present=True):
-        deadline_s = time.monotonic() + PATIENCE_S
+        deadline_s = time.monotonic() + TIMEOUT_S
         while bool(match := re.search(pattern, self.text())) != present:
             assert time.monotonic() < deadline_s, f"{pattern} ({present=})\n{self.text()}"
             await asyncio.sleep(0.03)
         return match
 
     async def wait_for_true(self, condition):
-        deadline_s = time.monotonic() + PATIENCE_S
+        deadline_s = time.monotonic() + TIMEOUT_S
         while not condition():
             assert time.monotonic() < deadline_s, self.text()
             await asyncio.sleep(0.03)

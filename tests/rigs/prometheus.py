@@ -12,7 +12,7 @@ import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.rigs import CHECKOUT
-from tests.rigs.waiting import PATIENCE_S, until
+from tests.rigs.waiting import TIMEOUT_S, until
 
 RULES = CHECKOUT / "deploy/alerts.yml"
 _PATH = os.pathsep.join([str(CHECKOUT / ".venv/debian/usr/bin"), os.environ["PATH"]])
@@ -21,7 +21,7 @@ _WITHOUT_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def get(url):
-    with _WITHOUT_PROXY.open(url, timeout=PATIENCE_S) as response:
+    with _WITHOUT_PROXY.open(url, timeout=TIMEOUT_S) as response:
         return response.read().decode()
 
 

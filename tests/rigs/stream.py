@@ -4,7 +4,7 @@ import json
 import subprocess
 import time
 
-from tests.rigs.waiting import PATIENCE_S
+from tests.rigs.waiting import TIMEOUT_S
 
 
 class Stream:
@@ -14,7 +14,7 @@ class Stream:
 
     def until(self, condition):
         """The next snapshot that meets it."""
-        deadline_s = time.monotonic() + PATIENCE_S
+        deadline_s = time.monotonic() + TIMEOUT_S
         while not condition(snapshot := json.loads(self.process.stdout.readline())):
             assert time.monotonic() < deadline_s, snapshot
         return snapshot

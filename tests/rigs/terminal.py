@@ -139,10 +139,10 @@ class Terminal:
         """As a real terminal does, but only when it draws what has been sent."""
         self.screen.write_process_input = self.press
 
-    def draw_only(self, most_bytes):
+    def draw_only(self, max_bytes):
         """The rest waits in a buffer without end, as it does in sshd."""
         self.drain()
-        piece = self.raw[self._drawn_bytes : self._drawn_bytes + most_bytes]
+        piece = self.raw[self._drawn_bytes : self._drawn_bytes + max_bytes]
         self._stream.feed(_KEYBOARD_PROTOCOL.sub(b"", piece))
         self._drawn_bytes += len(piece)
         return len(self.raw) - self._drawn_bytes

@@ -3,13 +3,13 @@
 import os
 import time
 
-PATIENCE_S = float(os.environ.get("TEST_PATIENCE_S", 40))
+TIMEOUT_S = float(os.environ.get("TEST_TIMEOUT_S", 40))
 
 
 def until(condition, describe=lambda: ""):
     """The first true value of `condition()`."""
-    deadline_s = time.monotonic() + PATIENCE_S
+    deadline_s = time.monotonic() + TIMEOUT_S
     while not (value := condition()):
-        assert time.monotonic() < deadline_s, f"still waiting after {PATIENCE_S} s\n{describe()}"
+        assert time.monotonic() < deadline_s, f"still waiting after {TIMEOUT_S} s\n{describe()}"
         time.sleep(0.02)
     return value

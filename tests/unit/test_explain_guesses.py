@@ -5,7 +5,7 @@ import re
 import pytest
 
 from accelmon.diagnose.logs import catalogue, explain, guessing
-from accelmon.diagnose.logs.passage import Line
+from accelmon.diagnose.logs.passage import LogLine
 
 KNOWN = catalogue.load()
 RULES = [(guess, *pair) for guess in KNOWN.guesses for pair in guess.match.items()]
@@ -18,7 +18,7 @@ def ids(log):
 
 @pytest.mark.parametrize(("guess", "rule", "example"), RULES, ids=[each[1] for each in RULES])
 def test_every_rule_explains_its_example(guess, rule, example):
-    lines = [Line(*each) for each in enumerate(example.splitlines(), 1)]
+    lines = [LogLine(*each) for each in enumerate(example.splitlines(), 1)]
     (sighting,) = guessing.with_guesses([], lines, KNOWN)
     assert sighting.signature is guess
     assert ids(example)[0] == guess.id

@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 
 from accelmon.cli import output
-from accelmon.diagnose import sharpen
+from accelmon.diagnose import refine
 from accelmon.diagnose.logs import catalogue
 from accelmon.model import codec, finding_ids, sweep
 from accelmon.model.finding import Finding
@@ -73,7 +73,7 @@ def test_the_declared_ids_are_those_that_code_workers_and_signatures_make():
 
 
 def test_only_declared_ids_narrow_a_log():
-    assert set(sharpen._BEHIND).union(*sharpen._BEHIND.values()) <= TRAITS.keys()
+    assert set(refine._BEHIND).union(*refine._BEHIND.values()) <= TRAITS.keys()
 
 
 def test_no_id_is_declared_twice():

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from accelmon.diagnose.live.conditions import Conditions
 from accelmon.model.device import Device
-from accelmon.model.gpu import Engine
+from accelmon.model.gpu import EngineLoad
 from accelmon.probes.linux import fdinfo, kernel_log, sleep
 
 GIB = 2**30
@@ -66,7 +66,7 @@ def used(percent):
         ([(40, SPINNING), (9, {})], [(30, "gpu-stuck-kernel"), (44,)]),
         ([(99, SPINNING | {"util_bound": "upper"})], []),
         ([(99, SPINNING | {"power_w": None})], []),
-        ([(99, SPINNING | {"engines": (Engine(name="memory bus", util_percent=40),)})], []),
+        ([(99, SPINNING | {"engines": (EngineLoad(name="memory bus", util_percent=40),)})], []),
     ],
 )
 def test_conditions_begin_and_end_when_they_should(spells, expected):
@@ -82,7 +82,7 @@ def test_a_hovering_reading_gives_one_finding_and_no_flicker(percents, heat):
 
 @given(st.lists(st.booleans(), max_size=40), st.integers(0, 200))
 def test_an_idle_gpu_is_left_alone_once_and_a_busy_one_never(before, idle_s):
-    rest = sleep.Rest()
+    rest = sleep.IdlePause()
     for now_s, idle in enumerate([*before, False], -len(before) - 1):
         rest.observe(idle, now_s)
     assert not rest.is_due(0)

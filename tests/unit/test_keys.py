@@ -12,7 +12,7 @@ from accelmon.ui.fleet.host_screen import HostScreen
 from accelmon.ui.fleet.overview import HostsPane, Overview
 from accelmon.ui.panes.processes import ProcessPane
 from accelmon.ui.replay import ReplayScreen
-from accelmon.ui.screens.history import History, HistoryPane
+from accelmon.ui.screens.history import HistoryPane, HistoryScreen
 from accelmon.ui.screens.main import MainScreen
 from accelmon.ui.screens.processes import Processes
 from tests.rigs import CHECKOUT
@@ -67,7 +67,7 @@ def test_the_docs_list_only_real_keys_and_a_key_for_each_action(table, place):
         (ReplayScreen, ProcessPane),
         (HostScreen, ProcessPane),
         (Overview, HostsPane),
-        (History, HistoryPane),
+        (HistoryScreen, HistoryPane),
         (Processes, ProcessPane),
     ],
 )

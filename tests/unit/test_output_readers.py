@@ -158,7 +158,9 @@ def test_settings_read_the_same_however_they_were_saved(tmp_path, encoding):
     path = tmp_path / "config.toml"
     path.write_bytes("bell = true\r\n[history]\r\nkeep_days = 7\r\n".encode(encoding))
 
-    assert config.load(path) == config.Config(bell=True, history=config.History(keep_days=7))
+    assert config.load(path) == config.Config(
+        bell=True, history=config.HistorySettings(keep_days=7)
+    )
 
 
 @pytest.mark.parametrize(

@@ -12,19 +12,19 @@ from accelmon.probes.myriad import stick_states
 from accelmon.runs.supervisor.stopper import BOOT_GRACE_S, Stopper
 from accelmon.runs.supervisor.watchdog import (
     BENCHMARK_DEADLINES,
-    Signs,
+    Activity,
     Watchdog,
     program_deadlines,
 )
 
 TICK_S = 0.1
-ASLEEP = Signs()
-BUSY = Signs(cpu_s=TICK_S, worked=True, runnable=True)
-STARVED = Signs(cpu_s=TICK_S / 100, runnable=True)
+ASLEEP = Activity()
+BUSY = Activity(cpu_s=TICK_S, worked=True, runnable=True)
+STARVED = Activity(cpu_s=TICK_S / 100, runnable=True)
 
 
-def until_alarm_s(watchdog, signs, most_s):
-    for tick in range(1, round(most_s / TICK_S) + 1):
+def until_alarm_s(watchdog, signs, timeout_s):
+    for tick in range(1, round(timeout_s / TICK_S) + 1):
         watchdog.tick(TICK_S, signs)
         if watchdog.alarm:
             return tick * TICK_S
@@ -38,7 +38,7 @@ def measuring(usual_s, longest_pause_s=None):
     return watchdog
 
 
-@given(st.floats(0, 0.1), st.sampled_from([ASLEEP, BUSY, Signs(stopped=True)]))
+@given(st.floats(0, 0.1), st.sampled_from([ASLEEP, BUSY, Activity(stopped=True)]))
 def test_a_fast_run_stalls_within_two_seconds_and_recovers_with_its_next_result(usual_s, signs):
     watchdog = measuring(usual_s)
 
@@ -66,7 +66,7 @@ def test_each_phase_has_a_deadline_for_idling_and_a_longer_one_for_working(phase
         assert until_alarm_s(watchdog, signs, 4000) == pytest.approx(expected_s, abs=0.11)
 
 
-@pytest.mark.parametrize("signs", [STARVED, Signs(excused=True)])
+@pytest.mark.parametrize("signs", [STARVED, Activity(excused=True)])
 def test_waiting_for_a_cpu_or_for_its_turn_is_no_stall(signs):
     assert until_alarm_s(measuring(0.01), signs, 60) is None
 

@@ -9,7 +9,7 @@ from accelmon.cli import exit_codes, output
 from accelmon.cli.commands import snapshot
 from accelmon.cli.options import hosts, machine, values
 from accelmon.model.errors import UserError
-from accelmon.model.host import Host
+from accelmon.model.host import RemoteHost
 from accelmon.model.run import Run
 from accelmon.text import units
 
@@ -58,7 +58,7 @@ def execute(arguments: Namespace) -> int:
     return app.return_code or exit_codes.DONE
 
 
-def _print_once(arguments: Namespace, named: list[Host]) -> None:
+def _print_once(arguments: Namespace, named: list[RemoteHost]) -> None:
     if named:
         hosts.print_tables(hosts.take(named), snapshot.print_table)
     elif arguments.replay is not None:
@@ -73,7 +73,7 @@ def _print_once(arguments: Namespace, named: list[Host]) -> None:
         snapshot.print_table(snapshot.take(arguments))
 
 
-def _app(arguments: Namespace, named: list[Host]) -> "Dashboard":
+def _app(arguments: Namespace, named: list[RemoteHost]) -> "Dashboard":
     from accelmon.settings import config
 
     bell = config.load().bell or arguments.bell

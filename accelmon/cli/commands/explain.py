@@ -31,7 +31,7 @@ def configure(parser: ArgumentParser) -> None:
 def execute(arguments: Namespace) -> int:
     findings = _explain(arguments.file)
     if arguments.local or arguments.binary or "sysroot" in arguments:
-        findings = _sharpened(findings, arguments)
+        findings = _refined(findings, arguments)
     if arguments.json:
         output.print_json(findings=findings)
     elif findings:
@@ -63,7 +63,7 @@ def _explain(path: str | None) -> tuple[Finding, ...]:
         raise UserError(f"{name}: {error}") from None
 
 
-def _sharpened(findings: tuple[Finding, ...], arguments: Namespace) -> tuple[Finding, ...]:
+def _refined(findings: tuple[Finding, ...], arguments: Namespace) -> tuple[Finding, ...]:
     import asyncio
 
     from accelmon.inspection import doctor, explanation

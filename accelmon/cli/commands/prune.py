@@ -23,10 +23,10 @@ def execute(arguments: Namespace) -> int:
     from accelmon.runs.store import RunStore
     from accelmon.settings import config
 
-    rule = config.History(keep_runs=arguments.keep_runs, keep_days=arguments.keep_days)
-    if rule == config.History():
+    rule = config.HistorySettings(keep_runs=arguments.keep_runs, keep_days=arguments.keep_days)
+    if rule == config.HistorySettings():
         rule = config.load().history
-    if rule == config.History():
+    if rule == config.HistorySettings():
         raise UserError(
             "say what to keep: --keep-runs N, --keep-days D, or [history] in config.toml"
         )

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from accelmon.cli import exit_codes, output
 from accelmon.model.errors import UserError
-from accelmon.model.recovery import Outcome, Plan, Step
+from accelmon.model.recovery import Outcome, Plan, RecoveryStep
 from accelmon.text import facts, summaries
 
 _STEPS_THAT_ACT = range(1, 7)
@@ -88,7 +88,7 @@ def _go_through(plan: Plan, arguments: Namespace) -> list[Outcome]:
     return outcomes
 
 
-def _ask(step: Step) -> bool | None:
+def _ask(step: RecoveryStep) -> bool | None:
     """None if there is no one to answer."""
     output.note(f"Step {step.number}: {step.title}. It disconnects {step.disconnects}.")
     print("Take it? [y/N] ", end="", file=sys.stderr, flush=True)

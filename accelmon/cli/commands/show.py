@@ -7,7 +7,7 @@ from accelmon.cli import exit_codes, output
 from accelmon.text import exports, facts
 
 _OUTPUT_LINES = 20
-_MOST_LINES = 10**7
+_MAX_LINES = 10**7
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -27,7 +27,7 @@ def execute(arguments: Namespace) -> int:
     store = RunStore()
     run = store.read_in_full(arguments.id)
     folder = store.folder(run.id).path
-    lines = last_lines(folder, _MOST_LINES if arguments.output else _OUTPUT_LINES)
+    lines = last_lines(folder, _MAX_LINES if arguments.output else _OUTPUT_LINES)
     sweep = SweepReader(store, run.id).read() if run.job.sweep else None
     extra = {"folder": str(folder), "output": lines, "sweep": sweep}
     if output.export(arguments.format, run, lambda: exports.of_runs([run]), **extra):

@@ -7,7 +7,7 @@ from accelmon.cli import exit_codes, output
 from accelmon.cli.options import hosts, machine
 from accelmon.model.device import Device
 from accelmon.model.errors import UserError
-from accelmon.model.host import Host
+from accelmon.model.host import RemoteHost
 from accelmon.model.snapshot import Snapshot
 from accelmon.text import exports, facts, summaries, units
 from accelmon.text.safe import shorten
@@ -38,7 +38,7 @@ def execute(arguments: Namespace) -> int:
     return exit_codes.DONE
 
 
-def _of_hosts(named: list[Host], form: str) -> int:
+def _of_hosts(named: list[RemoteHost], form: str) -> int:
     if form == "prometheus":
         raise UserError("metrics are of one machine; run `accelmon export` on each host")
     views = hosts.take(named)

@@ -18,7 +18,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    from accelmon.cli.progress import Commentary
+    from accelmon.cli.progress import RunNotices
     from accelmon.runs import control
     from accelmon.runs.store import RunStore
 
@@ -27,9 +27,9 @@ def execute(arguments: Namespace) -> int:
     if store.read(run_id).has_ended:
         output.note(f"Run {run_id} had already ended.")
     control.request_stop(store, run_id, control.FORCE if arguments.force else control.STOP)
-    commentary = Commentary()
+    notices = RunNotices()
     while (run := store.read(run_id)).active:
-        for remark in commentary.news(run) if run.stop_is_held else ():
+        for remark in notices.news(run) if run.stop_is_held else ():
             output.note(remark)
         time.sleep(_LOOK_EVERY_S)
     output.print_run(run, arguments.format)

@@ -13,7 +13,7 @@ from accelmon.cli import descriptors, exit_codes, output
 from accelmon.cli.descriptors import STDERR, STDIN, STDOUT
 from accelmon.cli.following.keyboard import Keyboard
 from accelmon.cli.following.relay import Relay
-from accelmon.cli.progress import Commentary, ProgressLine
+from accelmon.cli.progress import ProgressLine, RunNotices
 from accelmon.model import codec
 from accelmon.model.job import Job
 from accelmon.model.run import Run
@@ -23,7 +23,7 @@ from accelmon.text import summaries
 
 _REDRAW_EVERY_S = 0.5  # as often as a benchmark reports
 _READER_TIMEOUT_S = 2  # once the user has interrupted the run, and it has ended
-_LEAST_COLUMNS = 80  # any narrower, and tqdm cuts off its rate
+_MIN_COLUMNS = 80  # any narrower, and tqdm cuts off its rate
 
 
 def start(job: Job, arguments: Namespace) -> int:
@@ -47,7 +47,7 @@ class _Following:
         self._form = form
         self._store = RunStore()
         self._interruption: int | None = None
-        self._commentary = Commentary()
+        self._notices = RunNotices()
         self._progress_line = ProgressLine()
         self._supervisor, self._supervisors_end = socket.socketpair()
         self._wakeups, wake = os.pipe()  # by a signal, or by the end of a relay
@@ -93,7 +93,7 @@ class _Following:
             request_socket=self._supervisors_end.detach(),
             stdin=keyboard.program_end if keyboard else STDIN if program else None,
             inherited=descriptors.inherited() if program else (),
-            columns=min(max(_LEAST_COLUMNS, shutil.get_terminal_size().columns), 1000),
+            columns=min(max(_MIN_COLUMNS, shutil.get_terminal_size().columns), 1000),
         )
         run = control.start(self._store, self._job, follower)
         for descriptor in (*follower.descriptors, *([keyboard.program_end] if keyboard else [])):
@@ -152,7 +152,7 @@ class _Following:
                 raise relay.error
 
     def _comment(self, run: Run) -> None:
-        for remark in self._commentary.news(run):
+        for remark in self._notices.news(run):
             self._note(remark)
         if self._job.benchmark and run.active:
             self._progress_line.show(run)

@@ -21,7 +21,7 @@ _INPUT_MODES, _LOCAL_MODES, _SPECIAL_KEYS = 0, 3, 6
 # With EXTPROC a pty neither edits nor echoes, and reports each change of its modes.
 _EXTPROC = 0o200000
 _COPIED_MODES = {_INPUT_MODES: termios.ICRNL, _LOCAL_MODES: termios.ICANON | termios.ECHO}
-_FIRST_RETRY_S, _LONGEST_RETRY_S = 0.01, 0.3
+_FIRST_RETRY_S, _MAX_RETRY_S = 0.01, 0.3
 
 
 class Keyboard:
@@ -99,7 +99,7 @@ class Keyboard:
             modes[_SPECIAL_KEYS][termios.VMIN], modes[_SPECIAL_KEYS][termios.VTIME] = 1, 0
             termios.tcsetattr(STDIN, termios.TCSANOW, modes)
         else:
-            self._retry_s = _LONGEST_RETRY_S
+            self._retry_s = _MAX_RETRY_S
             return
         self._is_copied = True
 
@@ -111,7 +111,7 @@ class Keyboard:
             os.write(self._pty, (_read_line() if by_line else os.read(STDIN, 4096)) or end_of_input)
             self._retry_s = _FIRST_RETRY_S
         else:
-            self._retry_s = min(2 * self._retry_s, _LONGEST_RETRY_S)
+            self._retry_s = min(2 * self._retry_s, _MAX_RETRY_S)
             self._is_deferred = True
 
     def _program_is_reading(self) -> bool:

@@ -9,16 +9,16 @@ from dataclasses import replace
 from accelmon.cli import output
 from accelmon.model import codec
 from accelmon.model.errors import UserError
-from accelmon.model.host import Host
+from accelmon.model.host import RemoteHost
 from accelmon.model.snapshot import Snapshot
 from accelmon.text import facts
 
-MOST_HOSTS = 250  # each takes three descriptors, of the usual 1024
+MAX_HOSTS = 250  # each takes three descriptors, of the usual 1024
 _LOGINS_AT_ONCE = 8  # from 10 on, a jump host's sshd starts to drop them
 _LOGIN_S = 1
 _FLAGS = ("host", "hosts", "ssh_config", "remote_command")
 
-Reading = tuple[Host, Snapshot, str | None]  # with the reason, if it is unreachable
+HostReading = tuple[RemoteHost, Snapshot, str | None]  # with the reason, if it is unreachable
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -37,7 +37,7 @@ def flags_given(arguments: Namespace) -> list[str]:
     return [f"--{name.replace('_', '-')}" for name in _FLAGS if name in arguments]
 
 
-def named(arguments: Namespace) -> list[Host]:
+def named(arguments: Namespace) -> list[RemoteHost]:
     """Empty if the command is about this machine."""
     if not (flags := flags_given(arguments)):
         return []
@@ -50,8 +50,8 @@ def named(arguments: Namespace) -> list[Host]:
     config, command = given.get("ssh_config"), given.get("remote_command", "accelmon").strip()
     if not found:
         raise UserError(f"{flags[0]} needs --host or --hosts")
-    if len(found) > MOST_HOSTS:
-        raise UserError(f"{len(found)} hosts are more than the {MOST_HOSTS} that can be watched")
+    if len(found) > MAX_HOSTS:
+        raise UserError(f"{len(found)} hosts are more than the {MAX_HOSTS} that can be watched")
     if "sysroot" in given:
         raise UserError("--sysroot is for this machine; put it in --remote-command for the others")
     if config not in (None, "none") and (os.path.isdir(config) or not os.access(config, os.R_OK)):
@@ -61,12 +61,12 @@ def named(arguments: Namespace) -> list[Host]:
     return [replace(host, ssh_config=config, remote_command=command) for host in found]
 
 
-def take(hosts: Sequence[Host]) -> list[Reading]:
+def take(hosts: Sequence[RemoteHost]) -> list[HostReading]:
     import asyncio
 
     from accelmon.sources import remote, ssh_trouble
 
-    async def read(position: int, host: Host) -> Reading:
+    async def read(position: int, host: RemoteHost) -> HostReading:
         await asyncio.sleep(position // _LOGINS_AT_ONCE * _LOGIN_S)
         try:
             return host, await remote.settled_snapshot(host), None
@@ -75,13 +75,13 @@ def take(hosts: Sequence[Host]) -> list[Reading]:
             empty = Snapshot(host=host.name, time=time.time(), findings=(trouble.finding,))
             return host, empty, trouble.reason
 
-    async def read_all() -> list[Reading]:
+    async def read_all() -> list[HostReading]:
         return await asyncio.gather(*(read(*each) for each in enumerate(hosts)))
 
     return asyncio.run(read_all())
 
 
-def print_json(readings: Sequence[Reading]) -> None:
+def print_json(readings: Sequence[HostReading]) -> None:
     documents = [
         codec.document(
             snapshot, target=host.target, state="unreachable" if reason else "ok", reason=reason
@@ -91,7 +91,7 @@ def print_json(readings: Sequence[Reading]) -> None:
     output.print_json(hosts=documents)
 
 
-def print_tables(readings: Sequence[Reading], print_table: Callable[[Snapshot], None]) -> None:
+def print_tables(readings: Sequence[HostReading], print_table: Callable[[Snapshot], None]) -> None:
     for position, (host, snapshot, reason) in enumerate(readings):
         print(end="\n" if position else "")
         output.print_line(f"== {host.target}")

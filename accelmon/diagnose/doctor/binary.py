@@ -9,7 +9,7 @@ from accelmon.model.binary import Binary, MissingLibrary
 from accelmon.model.device import Device
 from accelmon.model.finding import Finding
 
-_MOST_NEEDERS = 3
+_MAX_NEEDERS = 3
 _OF_NVIDIAS_DRIVER = ("libcuda.so", "libnvidia-", "libnvcuvid.so")
 
 
@@ -39,8 +39,8 @@ def diagnose(binary: Binary, gpus: Sequence[Device]) -> Iterator[Finding]:
 
 
 def _not_found(library: MissingLibrary) -> Finding:
-    needers = ", ".join(library.needed_by[:_MOST_NEEDERS])
-    if (more := len(library.needed_by) - _MOST_NEEDERS) > 0:
+    needers = ", ".join(library.needed_by[:_MAX_NEEDERS])
+    if (more := len(library.needed_by) - _MAX_NEEDERS) > 0:
         needers += f" and {more} more"
     what = f"The program's loader {library.name}" if library.is_interpreter else library.name
     return Finding(

@@ -20,7 +20,7 @@ _FIRST_TOOLKIT = {
 }  # fmt: skip
 # Below that capability: the last major release of CUDA, and the last driver branch if known.
 _LAST_SUPPORT = (((3, 0), 8, None), ((3, 5), 10, None), ((5, 0), 11, 470), ((7, 5), 12, 580))
-_LEAST_DRIVER = {
+_MIN_DRIVER = {
     (10, 0): "410.48", (10, 1): "418.39", (10, 2): "440.33",
     (11, 0): "450", (12, 0): "525", (13, 0): "580",
 }  # fmt: skip
@@ -102,11 +102,9 @@ def _runtime_too_new(binary: Binary, gpus: Sequence[Device]) -> Finding | None:
     behind = [gpu for gpu in gpus if runtime.outruns(version(gpu.cuda_version))]
     if not behind:
         return None
-    needed = runtime.least_driver
+    needed = runtime.min_driver
     release = dotted(needed).removesuffix(".0")
-    driver = (
-        f"{_LEAST_DRIVER[needed]} or newer" if needed in _LEAST_DRIVER else f"for CUDA {release}"
-    )
+    driver = f"{_MIN_DRIVER[needed]} or newer" if needed in _MIN_DRIVER else f"for CUDA {release}"
     rebuild = f"with CUDA {behind[0].cuda_version} or older"
     fix = f"Install NVIDIA's driver {driver}, or rebuild {rebuild}."
     for gpu in behind:

@@ -159,9 +159,9 @@ def _held_idle(gpu: Device, for_s: float) -> Finding:
     )
 
 
-def _is_busy_below(least_percent: float, power_share: float) -> Callable[[Device], bool]:
+def _is_busy_below(min_percent: float, power_share: float) -> Callable[[Device], bool]:
     def test(gpu: Device) -> bool:
-        busy = gpu.util_bound != "upper" and (gpu.util_percent or 0) >= least_percent
+        busy = gpu.util_bound != "upper" and (gpu.util_percent or 0) >= min_percent
         moves_data = any(e.name == MEMORY_BUS and (e.util_percent or 0) > 5 for e in gpu.engines)
         if not busy or moves_data or gpu.power_w is None or not gpu.power_limit_w:
             return False

@@ -32,7 +32,7 @@ class Signature(msgspec.Struct, forbid_unknown_fields=True, frozen=True, eq=Fals
     unless_log_has: tuple[str, ...] = ()
 
 
-class Library(msgspec.Struct, forbid_unknown_fields=True):
+class KnownLibrary(msgspec.Struct, forbid_unknown_fields=True):
     names: list[str]
     fix: str
 
@@ -41,7 +41,7 @@ class _File(msgspec.Struct, forbid_unknown_fields=True):
     signature: list[Signature] = []
     guess: list[Signature] = []
     concepts: dict[str, str] = {}
-    library: list[Library] = []
+    library: list[KnownLibrary] = []
     harmless: dict[str, str] = {}
 
 

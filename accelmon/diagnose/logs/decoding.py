@@ -10,8 +10,8 @@ from accelmon.model.errors import UserError
 
 BLOCK_BYTES = 256 * 1024
 _SAMPLE_BYTES = 8192
-_MOST_LEADING_NUL_BYTES = 256 * 1024**2
-_MOST_CONTROLS_SHARE = 0.04  # random bytes have 9%
+_MAX_LEADING_NUL_BYTES = 256 * 1024**2
+_MAX_CONTROLS_SHARE = 0.04  # random bytes have 9%
 _CONTROLS = re.compile("[\x01-\x06\x0e-\x1a\x1c-\x1f]")
 _GZIP = b"\x1f\x8b"
 _NOT_LOGS = {
@@ -84,7 +84,7 @@ def _gunzip(blocks: Iterable[bytes]) -> Iterator[bytes]:
 
 def _after_nuls(blocks: Iterator[bytes]) -> Iterator[bytes]:
     """A log that was truncated under its writer begins with a hole."""
-    for _, block in zip(range(_MOST_LEADING_NUL_BYTES // BLOCK_BYTES), blocks, strict=False):
+    for _, block in zip(range(_MAX_LEADING_NUL_BYTES // BLOCK_BYTES), blocks, strict=False):
         if text := block.lstrip(b"\0"):
             return chain([text], blocks)
     raise UserError("this is not a text log: it holds NUL bytes and no text")
@@ -106,5 +106,5 @@ def _refuse_binary(head: bytes, encoding: str) -> None:
         if head.startswith(magic):
             raise UserError(f"this is not a text log, but {what}")
     text = head.decode(encoding, "replace").replace("\0", "")
-    if len(_CONTROLS.findall(text)) > max(3, len(text) * _MOST_CONTROLS_SHARE):
+    if len(_CONTROLS.findall(text)) > max(3, len(text) * _MAX_CONTROLS_SHARE):
         raise UserError("this is not a text log, but binary data")

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from accelmon.diagnose.live import xid
 from accelmon.diagnose.logs.catalogue import Detail
-from accelmon.diagnose.logs.passage import Span
+from accelmon.diagnose.logs.passage import TextSpan
 
 _REACH_CHARACTERS = 160
 _LIBRARY = re.compile(
@@ -23,7 +23,7 @@ _MONITORS_XID = re.compile(r"(?:XidCriticalError:Xid=|DetectedXID)(?P<code>\d{1,
 _SPACED_IN_XID = re.compile(r"NVRM:|Xid|\):")
 
 
-def _library(text: str, match: Span) -> str | None:
+def _library(text: str, match: TextSpan) -> str | None:
     """The name nearest to the match, though a line may have been wrapped in the middle of it."""
     first = max(0, match.start - _REACH_CHARACTERS)
     lines = _LINE_BREAK.split(text[first : match.end + _REACH_CHARACTERS])
@@ -39,12 +39,12 @@ def _library(text: str, match: Span) -> str | None:
     return name[0]
 
 
-def _ldd(text: str, match: Span) -> str | None:
+def _ldd(text: str, match: TextSpan) -> str | None:
     before = "".join(text[max(0, match.start - 8) : match.start].split())
     return _library(text[: match.start], match) if before.endswith("=>") else None
 
 
-def _xid(text: str, match: Span) -> str | None:
+def _xid(text: str, match: TextSpan) -> str | None:
     unwrapped = "".join(text[match.start : match.start + _REACH_CHARACTERS].split())
     line = xid.LINE.match(_SPACED_IN_XID.sub(r"\g<0> ", unwrapped)) or _MONITORS_XID.match(
         unwrapped
@@ -52,18 +52,18 @@ def _xid(text: str, match: Span) -> str | None:
     return line["code"] if line else None
 
 
-def _code(library: str, text: str, match: Span) -> str | None:
+def _code(library: str, text: str, match: TextSpan) -> str | None:
     code = _CODE.match(text, match.end, match.end + _REACH_CHARACTERS)
     return f"{library} {code[1]}" if code else None
 
 
-def identity(detail: Detail, squashed: bytes, match: Span) -> bytes:
+def identity(detail: Detail, squashed: bytes, match: TextSpan) -> bytes:
     """Matches that agree in these letters have the same detail. It is cheap beside reading it."""
     before, after = {"xid": (0, 15), "ldd": (24, 0), "library": (32, 32)}.get(detail, (0, 32))
     return squashed[max(0, match.start - before) : match.end + after]
 
 
-READERS: dict[Detail, Callable[[str, Span], str | None]] = {
+READERS: dict[Detail, Callable[[str, TextSpan], str | None]] = {
     "library": _library,
     "ldd": _ldd,
     "xid": _xid,

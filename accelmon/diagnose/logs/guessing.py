@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from accelmon.diagnose.logs.catalogue import Catalogue, Signature
 from accelmon.diagnose.logs.messages import Message, messages
-from accelmon.diagnose.logs.passage import Line, around
-from accelmon.diagnose.logs.scanning import Sighting, is_harmless
+from accelmon.diagnose.logs.passage import LogLine, around
+from accelmon.diagnose.logs.scanning import SignatureHits, is_harmless
 
 _REACH_CHARACTERS = 90
 _NEIGHBOURS = 3
@@ -17,8 +17,8 @@ _NEVER_WITH = ("all-is-well", "other-field")
 
 
 def with_guesses(
-    sightings: list[Sighting], lines: Iterable[Line], catalogue: Catalogue
-) -> list[Sighting]:
+    sightings: list[SignatureHits], lines: Iterable[LogLine], catalogue: Catalogue
+) -> list[SignatureHits]:
     """Adds guesses, and withdraws what is vague if the log gives an unrelated cause."""
     reader = _Reader(messages(lines), catalogue)
     unrelated = reader.unrelated_lines()
@@ -31,7 +31,7 @@ def with_guesses(
     ]
 
 
-def _is_overruled(sighting: Sighting, unrelated_line: int) -> bool:
+def _is_overruled(sighting: SignatureHits, unrelated_line: int) -> bool:
     """A bare failure to load is often followed by a traceback that gives the reason."""
     reach = _TRACEBACK_LINES if sighting.signature.catch_all else 0
     return 0 <= unrelated_line - sighting.lines[-1].number <= reach
@@ -60,9 +60,9 @@ class _Reader:
             and not self._offsets(index, "consequence")
         ]
 
-    def guesses(self) -> list[Sighting]:
+    def guesses(self) -> list[SignatureHits]:
         """At most one for each message, from the first rule that fits. Early rules rank first."""
-        found: dict[Signature, Sighting] = {}
+        found: dict[Signature, SignatureHits] = {}
         for index, message in enumerate(self._said):
             for order, guess in enumerate(self._catalogue.guesses):
                 if self._fits(guess, index):
@@ -112,6 +112,6 @@ class _Reader:
         ]
 
 
-def _sighting(guess: Signature, order: int, message: Message) -> Sighting:
-    lines = [Line(line.number, around(line.text, 0)) for line in message.lines]
-    return Sighting(guess, None, (0, order), 1, lines)
+def _sighting(guess: Signature, order: int, message: Message) -> SignatureHits:
+    lines = [LogLine(line.number, around(line.text, 0)) for line in message.lines]
+    return SignatureHits(guess, None, (0, order), 1, lines)

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from accelmon.diagnose.logs.passage import Line
+from accelmon.diagnose.logs.passage import LogLine
 
 Tone = Literal["failure", "calm", "plain"]
 
 _KEPT_CHARACTERS = 128 * 1024
 _KEPT_LINES = 1000
-_MOST_LINE_CHARACTERS = 1000
-_MOST_JOINED_LINES = 4
+_MAX_LINE_CHARACTERS = 1000
+_MAX_JOINED_LINES = 4
 _FRAME = re.compile(r'\s*File "[^"]*", line \d')
 _SOURCE_CODE = re.compile(
     r"\s*(?:(?:raise|assert|except|throw|def|if|return|import) |at [\w.$<>]+\(|frame #|#\d+ +0x"
@@ -53,17 +53,19 @@ class Tail:
             self._text = (self._text + block)[-_KEPT_CHARACTERS:]
             yield block
 
-    def lines(self) -> Iterator[Line]:
+    def lines(self) -> Iterator[LogLine]:
         kept = self._text.split("\n")[-_KEPT_LINES:]
         for number, line in enumerate(kept, 2 + self._line_breaks - len(kept)):
             if text := line.rstrip().rpartition("\r")[2]:
-                half = _MOST_LINE_CHARACTERS // 2
-                yield Line(number, f"{text[:half]} … {text[-half:]}" if text[2 * half :] else text)
+                half = _MAX_LINE_CHARACTERS // 2
+                yield LogLine(
+                    number, f"{text[:half]} … {text[-half:]}" if text[2 * half :] else text
+                )
 
 
 @dataclass
 class Message:
-    lines: list[Line]
+    lines: list[LogLine]
 
     @cached_property
     def text(self) -> str:
@@ -90,7 +92,7 @@ class Message:
         return "failure" if _GAVE_UP.search(self.words) else "plain"
 
 
-def messages(lines: Iterable[Line]) -> list[Message]:
+def messages(lines: Iterable[LogLine]) -> list[Message]:
     """Lines that run on are joined. Code that a traceback quotes is left out."""
     found: list[Message] = []
     after_frame = False
@@ -106,9 +108,9 @@ def messages(lines: Iterable[Line]) -> list[Message]:
     return found
 
 
-def _runs_on(before: list[Line], line: Line) -> bool:
+def _runs_on(before: list[LogLine], line: LogLine) -> bool:
     last = before[-1]
-    if len(before) == _MOST_JOINED_LINES or line.number != last.number + 1:
+    if len(before) == _MAX_JOINED_LINES or line.number != last.number + 1:
         return False
     if last.text.endswith((":", ",")):
         return True

@@ -16,16 +16,16 @@ _DROPPED = bytes(set(range(256)) - set(_KEPT))
 _LOWER = bytes(range(256)).lower()
 _SLICE_CHARACTERS = 128
 _MARGIN_CHARACTERS = 4096  # more than any phrase spans
-_MOST_SHOWN_CHARACTERS = 300
+_MAX_SHOWN_CHARACTERS = 300
 _LATIN_1 = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
 
 
-class Span(NamedTuple):
+class TextSpan(NamedTuple):
     start: int
     end: int
 
 
-class Line(NamedTuple):
+class LogLine(NamedTuple):
     number: int
     text: str
 
@@ -39,7 +39,7 @@ def squash(text: str) -> bytes:
 
 
 class Passage:
-    def __init__(self, text: str, first_line: int = 1, own: Span | None = None) -> None:
+    def __init__(self, text: str, first_line: int = 1, own: TextSpan | None = None) -> None:
         self.text = text
         self.first_line = first_line
         self.squashed = squash(text)
@@ -47,10 +47,10 @@ class Passage:
         # What lies outside is context, and belongs to the passage before or after.
         self.own = range(len(squash(text[:start])), len(self.squashed) - len(squash(text[end:])))
 
-    def as_written(self, span: Span) -> Span:
-        return Span(self._text_offset(span.start), self._text_offset(span.end - 1) + 1)
+    def as_written(self, span: TextSpan) -> TextSpan:
+        return TextSpan(self._text_offset(span.start), self._text_offset(span.end - 1) + 1)
 
-    def lines(self, written: Span) -> Iterator[Line]:
+    def lines(self, written: TextSpan) -> Iterator[LogLine]:
         """The lines that a span touches, cut down to the part around it."""
         start = self.text.rfind("\n", 0, written.start) + 1
         number = self.first_line + self.text.count("\n", 0, start)
@@ -58,7 +58,7 @@ class Passage:
             end = self.text.find("\n", start)
             end = len(self.text) if end < 0 else end
             if shown := around(self.text[start:end], max(0, written.start - start)):
-                yield Line(number, shown)
+                yield LogLine(number, shown)
             start, number = end + 1, number + 1
 
     @cached_property
@@ -82,17 +82,17 @@ def passages(blocks: Iterable[str]) -> Iterator[Passage]:
     text, first_line, own_start = "", 1, 0
     for block in blocks:
         if (passed := len(text) - 2 * _MARGIN_CHARACTERS) > 0:
-            yield Passage(text, first_line, Span(own_start, len(text) - _MARGIN_CHARACTERS))
+            yield Passage(text, first_line, TextSpan(own_start, len(text) - _MARGIN_CHARACTERS))
             first_line += text.count("\n", 0, passed)
             text, own_start = text[passed:], _MARGIN_CHARACTERS
         text += block
-    yield Passage(text, first_line, Span(own_start, len(text)))
+    yield Passage(text, first_line, TextSpan(own_start, len(text)))
 
 
 def around(line: str, offset: int) -> str:
     redrawn = line.rfind("\r", 0, offset) + 1  # progress bars share a line with what follows
     line, offset = line[redrawn:].partition("\r")[0].rstrip(), offset - redrawn
-    start = max(0, min(offset - _MOST_SHOWN_CHARACTERS // 2, len(line) - _MOST_SHOWN_CHARACTERS))
-    end = start + _MOST_SHOWN_CHARACTERS
+    start = max(0, min(offset - _MAX_SHOWN_CHARACTERS // 2, len(line) - _MAX_SHOWN_CHARACTERS))
+    end = start + _MAX_SHOWN_CHARACTERS
     shown = " ".join(line[start:end].translate(_LATIN_1).split())
     return "…" * (start > 0) + shown + "…" * (end < len(line))

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import product
 
-from accelmon.diagnose.logs.passage import Passage, Span, squash
+from accelmon.diagnose.logs.passage import Passage, TextSpan, squash
 
 _GAP_LETTERS = {"~": 24, "*": 80, "**": 400}
 _SYNTAX = re.compile(r"([(|)])")
@@ -18,7 +18,7 @@ _GAP = re.compile(r"(~|\*\*?)")
 _MANY_TRIES = 32
 _WORD_BYTES = 8
 _STRIDE_BYTES = 4
-_SHORTEST_INDEXED_LETTERS = _WORD_BYTES + _STRIDE_BYTES - 1
+_MIN_INDEXED_LETTERS = _WORD_BYTES + _STRIDE_BYTES - 1
 
 
 class Phrase:
@@ -30,7 +30,7 @@ class Phrase:
         self._gaps = [_GAP_LETTERS[part] for part in parts[1::2]]
         self.anchor = max(self._pieces, key=len)
 
-    def spans(self, passage: Passage) -> Iterator[Span]:
+    def spans(self, passage: Passage) -> Iterator[TextSpan]:
         start = passage.squashed.find(self.anchor)
         tries = 0
         while start >= 0:
@@ -40,23 +40,23 @@ class Phrase:
             if tries == _MANY_TRIES and any(each not in passage.squashed for each in self._pieces):
                 return
             if pieces and not any(_cuts_a_number(passage, piece) for piece in pieces):
-                yield Span(pieces[0].start, pieces[-1].end)
+                yield TextSpan(pieces[0].start, pieces[-1].end)
             start = passage.squashed.find(self.anchor, start + len(self.anchor))
 
-    def _pieces_around(self, squashed: bytes, anchor_start: int) -> list[Span]:
-        found = [Span(anchor_start, anchor_start + len(self.anchor))]
+    def _pieces_around(self, squashed: bytes, anchor_start: int) -> list[TextSpan]:
+        found = [TextSpan(anchor_start, anchor_start + len(self.anchor))]
         middle = self._pieces.index(self.anchor)
         for index in reversed(range(middle)):
             piece, end = self._pieces[index], found[0].start
             start = squashed.rfind(piece, max(0, end - self._gaps[index] - len(piece)), end)
             if start < 0:
                 return []
-            found.insert(0, Span(start, start + len(piece)))
+            found.insert(0, TextSpan(start, start + len(piece)))
         for piece, gap in zip(self._pieces[middle + 1 :], self._gaps[middle:], strict=True):
             start = squashed.find(piece, found[-1].end, found[-1].end + gap + len(piece))
             if start < 0:
                 return []
-            found.append(Span(start, start + len(piece)))
+            found.append(TextSpan(start, start + len(piece)))
         return found
 
 
@@ -101,10 +101,10 @@ class Index:
         self._by_anchor: dict[bytes, list[Phrase]] = defaultdict(list)
         for phrase in phrases:
             self._by_anchor[phrase.anchor].append(phrase)
-        self.unindexed = {key for key in self._by_anchor if len(key) < _SHORTEST_INDEXED_LETTERS}
+        self.unindexed = {key for key in self._by_anchor if len(key) < _MIN_INDEXED_LETTERS}
         indexed = self._by_anchor.keys() - self.unindexed
-        self._by_head = _by_word(indexed, slice(_SHORTEST_INDEXED_LETTERS))
-        self._by_tail = _by_word(indexed, slice(-_SHORTEST_INDEXED_LETTERS, None))
+        self._by_head = _by_word(indexed, slice(_MIN_INDEXED_LETTERS))
+        self._by_tail = _by_word(indexed, slice(-_MIN_INDEXED_LETTERS, None))
         self._words = self._by_head.keys() | self._by_tail.keys()
 
     def candidates(self, passage: Passage) -> set[Phrase]:
@@ -132,7 +132,7 @@ def _by_word(anchors: Iterable[bytes], part: slice) -> dict[int, list[bytes]]:
     return by_word
 
 
-def _cuts_a_number(passage: Passage, piece: Span) -> bool:
+def _cuts_a_number(passage: Passage, piece: TextSpan) -> bool:
     """Error 35 is not error 350."""
     before = passage.squashed[max(0, piece.start - 1) : piece.start + 1].isdigit()
     after = passage.squashed[piece.end - 1 : piece.end + 1].isdigit()

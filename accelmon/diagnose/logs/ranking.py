@@ -6,10 +6,10 @@ from typing import NamedTuple, get_args
 
 from accelmon.diagnose.live import xid
 from accelmon.diagnose.logs.catalogue import Catalogue, Rank, Signature
-from accelmon.diagnose.logs.scanning import Sighting
+from accelmon.diagnose.logs.scanning import SignatureHits
 from accelmon.model.finding import Finding
 
-_MOST_EVIDENCE_LINES = 6
+_MAX_EVIDENCE_LINES = 6
 _COMMON_CONSEQUENCE = "device-not-available"  # most other faults end in it
 _XID_RANKS: dict[str, Rank] = {"gpu-lost": "root", "gpu-ecc-error": "root", "gpu-hang": "cause"}
 
@@ -17,10 +17,10 @@ _XID_RANKS: dict[str, Rank] = {"gpu-lost": "root", "gpu-ecc-error": "root", "gpu
 class _Candidate(NamedTuple):
     rank: Rank
     finding: Finding
-    sighting: Sighting
+    sighting: SignatureHits
 
 
-def findings(sightings: list[Sighting], catalogue: Catalogue) -> tuple[Finding, ...]:
+def findings(sightings: list[SignatureHits], catalogue: Catalogue) -> tuple[Finding, ...]:
     candidates = sorted(
         filter(None, (_candidate(sighting, catalogue) for sighting in sightings)),
         key=lambda each: (
@@ -39,11 +39,11 @@ def findings(sightings: list[Sighting], catalogue: Catalogue) -> tuple[Finding, 
     return tuple(_merge(group) for group in by_id.values())
 
 
-def is_explained(sightings: list[Sighting]) -> bool:
+def is_explained(sightings: list[SignatureHits]) -> bool:
     return any(each.signature.rank != "vague" for each in sightings)
 
 
-def _candidate(sighting: Sighting, catalogue: Catalogue) -> _Candidate | None:
+def _candidate(sighting: SignatureHits, catalogue: Catalogue) -> _Candidate | None:
     signature, detail = sighting.signature, sighting.detail or ""
     rank, finding = signature.rank, _finding(signature)
     match signature.detail:
@@ -81,5 +81,5 @@ def _merge(group: list[_Candidate]) -> Finding:
     for candidate in (best, *group):
         for number, text in candidate.sighting.lines:
             lines.setdefault(number, text)
-    shown = sorted(list(lines.items())[:_MOST_EVIDENCE_LINES])
+    shown = sorted(list(lines.items())[:_MAX_EVIDENCE_LINES])
     return replace(best.finding, evidence=tuple(f"line {n}: {text}" for n, text in shown))

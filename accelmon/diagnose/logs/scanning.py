@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 from accelmon.diagnose.logs import details
 from accelmon.diagnose.logs.catalogue import Catalogue, Signature
-from accelmon.diagnose.logs.passage import Line, Passage, Span, passages
+from accelmon.diagnose.logs.passage import LogLine, Passage, TextSpan, passages
 from accelmon.diagnose.logs.phrases import Phrase
 
 _ENOUGH_MATCHES = 3
-_MOST_DETAILS = 256
+_MAX_DETAILS = 256
 _TONE = re.compile(rb"(?P<failure>error|exception|fail|fatal|abort|assert|panic)|warn|levelinfo")
 _CARRIES_ON = re.compile(
     rb"fall(?:ing|s)?back|ignor|retrying|skip|continu|instead|willnotbe|optional"
@@ -21,14 +21,14 @@ _TONE_AFTER_LETTERS = 60
 
 
 @dataclass
-class Sighting:
+class SignatureHits:
     """The first few matches of a signature that name the same library or Xid, if any."""
 
     signature: Signature
     detail: str | None
     position: tuple[int, int]  # of the first: the passage, and the offset in it
     matches: int = 0
-    lines: list[Line] = field(default_factory=list)
+    lines: list[LogLine] = field(default_factory=list)
 
 
 class _Matches:
@@ -40,12 +40,12 @@ class _Matches:
         for phrase in catalogue.index.candidates(passage):
             self.candidates[catalogue.written_as[phrase]].append(phrase)
 
-    def of(self, written: Iterable[str]) -> Iterator[Span]:
+    def of(self, written: Iterable[str]) -> Iterator[TextSpan]:
         for text in written:
             for phrase in self.candidates.get(text, ()):
                 yield from phrase.spans(self._passage)
 
-    def outside(self, wanted: Iterable[str], excuses: Iterable[str]) -> list[Span]:
+    def outside(self, wanted: Iterable[str], excuses: Iterable[str]) -> list[TextSpan]:
         spans = sorted({span for span in self.of(wanted) if span.start in self._passage.own})
         if not spans:
             return []
@@ -55,8 +55,8 @@ class _Matches:
         return [span for span in spans if excused.find(1, *span) < 0]
 
 
-def scan(blocks: Iterable[str], catalogue: Catalogue) -> list[Sighting]:
-    seen: dict[Signature, dict[str | None, Sighting]] = defaultdict(dict)
+def scan(blocks: Iterable[str], catalogue: Catalogue) -> list[SignatureHits]:
+    seen: dict[Signature, dict[str | None, SignatureHits]] = defaultdict(dict)
     conditions_met: set[str] = set()
     for number, passage in enumerate(passages(blocks)):
         matches = _Matches(passage, catalogue)
@@ -82,7 +82,9 @@ def is_harmless(text: str, catalogue: Catalogue) -> bool:
     return any(_Matches(Passage(text), catalogue).of(catalogue.harmless))
 
 
-def _worth_reading(signature: Signature, squashed: bytes, spans: list[Span]) -> Iterator[Span]:
+def _worth_reading(
+    signature: Signature, squashed: bytes, spans: list[TextSpan]
+) -> Iterator[TextSpan]:
     """A flood of one error must be quick, yet not hide another library or Xid among it."""
     repeats: dict[bytes | None, int] = defaultdict(int)
     for span in spans:
@@ -93,7 +95,7 @@ def _worth_reading(signature: Signature, squashed: bytes, spans: list[Span]) -> 
                 yield span
 
 
-def _in_an_error(squashed: bytes, span: Span) -> bool:
+def _in_an_error(squashed: bytes, span: TextSpan) -> bool:
     """The nearest word of either kind says failure, not warning, and the program gave up."""
     tones = list(_TONE.finditer(squashed, span.start - _TONE_BEFORE_LETTERS, span.start))
     tone = tones[-1] if tones else _TONE.search(squashed, *span)
@@ -102,17 +104,19 @@ def _in_an_error(squashed: bytes, span: Span) -> bool:
 
 
 def _record(
-    seen: dict[str | None, Sighting],
+    seen: dict[str | None, SignatureHits],
     signature: Signature,
     passage: Passage,
     passage_number: int,
-    span: Span,
+    span: TextSpan,
 ) -> None:
     written = passage.as_written(span)
     detail = signature.detail and details.READERS[signature.detail](passage.text, written)
-    if (signature.detail and not detail) or (detail not in seen and len(seen) == _MOST_DETAILS):
+    if (signature.detail and not detail) or (detail not in seen and len(seen) == _MAX_DETAILS):
         return
-    sighting = seen.setdefault(detail, Sighting(signature, detail, (passage_number, span.start)))
+    sighting = seen.setdefault(
+        detail, SignatureHits(signature, detail, (passage_number, span.start))
+    )
     if sighting.matches < _ENOUGH_MATCHES:
         sighting.matches += 1
         sighting.lines += passage.lines(written)

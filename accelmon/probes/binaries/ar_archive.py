@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 
 from accelmon.probes.binaries.architectures import ELF_MAGIC
-from accelmon.probes.binaries.file_span import Span, UnreadableError
+from accelmon.probes.binaries.file_span import FileSpan, UnreadableError
 
 MAGIC = b"!<arch>\n"
 _HEADER_BYTES = 60
-_MOST_MEMBERS = 10_000
+_MAX_MEMBERS = 10_000
 
 
-def objects(archive: Span) -> Iterator[Span]:
+def objects(archive: FileSpan) -> Iterator[FileSpan]:
     offset = len(MAGIC)
-    for _ in range(_MOST_MEMBERS + 1):
+    for _ in range(_MAX_MEMBERS + 1):
         if offset >= archive.size_bytes:
             return
         header = archive.read(offset, _HEADER_BYTES, "list of members")
@@ -23,4 +23,4 @@ def objects(archive: Span) -> Iterator[Span]:
         if member.peek(0, len(ELF_MAGIC)) == ELF_MAGIC:
             yield member
         offset += _HEADER_BYTES + member.size_bytes + member.size_bytes % 2
-    raise UnreadableError(f"has more than {_MOST_MEMBERS} members")
+    raise UnreadableError(f"has more than {_MAX_MEMBERS} members")

@@ -14,8 +14,8 @@ from accelmon.probes.binaries.architectures import ELF_MAGIC
 from accelmon.probes.binaries.dependencies import Dependencies, is_placeholder
 from accelmon.probes.binaries.elf import Elf, Linking
 from accelmon.probes.binaries.fatbin import Fatbins
-from accelmon.probes.binaries.file_span import Span, TruncatedError, UnreadableError
-from accelmon.probes.binaries.libraries import Libraries, Place
+from accelmon.probes.binaries.file_span import FileSpan, TruncatedError, UnreadableError
+from accelmon.probes.binaries.libraries import Libraries, SearchFolder
 from accelmon.probes.sysroot import LIVE
 
 # These pick their own kernels for each GPU, and a user can't rebuild them.
@@ -57,7 +57,7 @@ def inspect(path: str, libraries: Libraries) -> Binary:
         binary = dataclasses.replace(binary, machine=elf.architecture.name)
     if elf and (linking := contents.linking):
         if libraries.architecture.runs(elf.architecture):
-            start = Place(LIVE, _as_loaded(contents))
+            start = SearchFolder(LIVE, _as_loaded(contents))
             needs = Dependencies(libraries.for_architecture(elf.architecture), start, linking)
             contents.gaps += needs.gaps
             files += _read_libraries(needs)
@@ -75,7 +75,7 @@ def inspect(path: str, libraries: Libraries) -> Binary:
     return dataclasses.replace(
         binary,
         cuda_code=tuple(_cuda_code(files)),
-        cuda_runtime=max(_runtimes(names, files), key=lambda r: r.least_driver, default=None),
+        cuda_runtime=max(_runtimes(names, files), key=lambda r: r.min_driver, default=None),
         gaps=tuple(dict.fromkeys(gap for file in files for gap in file.gaps)),
     )
 
@@ -126,7 +126,7 @@ def _read_elf(elf: Elf, contents: Contents) -> None:
         contents.fatbins.add_sections(elf)
 
 
-def _read_archive(span: Span, contents: Contents) -> None:
+def _read_archive(span: FileSpan, contents: Contents) -> None:
     contents.kind = "archive"
     with contents.as_far_as_readable():
         for member in ar_archive.objects(span):

@@ -6,31 +6,31 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from accelmon.model.binary import Library, MissingLibrary
+from accelmon.model.binary import LinkedLibrary, MissingLibrary
 from accelmon.probes.binaries import file_span, library_places
 from accelmon.probes.binaries.architectures import ELF_MAGIC
 from accelmon.probes.binaries.elf import Elf, Linking
 from accelmon.probes.binaries.file_span import UnreadableError
-from accelmon.probes.binaries.libraries import Libraries, Lookup, Place, setup_script
+from accelmon.probes.binaries.libraries import Libraries, Lookup, SearchFolder, setup_script
 
-_MOST_LIBRARIES = 1000
-_MOST_MISSING = 100
+_MAX_LIBRARIES = 1000
+_MAX_MISSING = 100
 _C_RUNTIME = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|util|pthread|gcc_s|stdc\+\+))\.so\.[0-9]+")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class _Loaded:
-    place: Place
+    place: SearchFolder
     linking: Linking
     # Its own, then those of the files that brought it in. Unlike these, a RUNPATH isn't inherited.
-    rpath: tuple[Place, ...]
-    runpath: tuple[Place, ...]
-    nearby: tuple[Place, ...]  # where to look for a copy of what it lacks
+    rpath: tuple[SearchFolder, ...]
+    runpath: tuple[SearchFolder, ...]
+    nearby: tuple[SearchFolder, ...]  # where to look for a copy of what it lacks
 
 
 class Dependencies:
-    def __init__(self, libraries: Libraries, start: Place, linking: Linking) -> None:
-        self.found: dict[Library, Place] = {}
+    def __init__(self, libraries: Libraries, start: SearchFolder, linking: Linking) -> None:
+        self.found: dict[LinkedLibrary, SearchFolder] = {}
         self.missing: dict[str, MissingLibrary] = {}
         self.unchecked: list[str] = []
         self.gaps: list[str] = []
@@ -48,8 +48,8 @@ class Dependencies:
     def _follow(self) -> None:
         for needer in self._queue:  # which grows meanwhile: the loader goes breadth first
             for name in needer.linking.needed:
-                if len(self.found) >= _MOST_LIBRARIES or len(self.missing) >= _MOST_MISSING:
-                    limits = f"{_MOST_LIBRARIES} libraries, or {_MOST_MISSING} missing ones"
+                if len(self.found) >= _MAX_LIBRARIES or len(self.missing) >= _MAX_MISSING:
+                    limits = f"{_MAX_LIBRARIES} libraries, or {_MAX_MISSING} missing ones"
                     self.gaps.append(f"the search ends at {limits}")
                     return
                 if known := self.missing.get(name):
@@ -58,12 +58,12 @@ class Dependencies:
                 elif name not in self._names:
                     self._add(name, needer)
 
-    def _add_interpreter(self, path: str, program: Place) -> None:
+    def _add_interpreter(self, path: str, program: SearchFolder) -> None:
         lookup = self._libraries.look_up(path if "/" in path else f"./{path}")
         name = os.path.basename(path)
         self._names.add(name)
         if lookup.found:
-            self.found[Library(name=name, path=path)] = lookup.found
+            self.found[LinkedLibrary(name=name, path=path)] = lookup.found
         elif self._is_excerpt:
             self.unchecked.append(name)
         else:
@@ -96,22 +96,24 @@ class Dependencies:
             system=needer.linking.searches_system,
         )
 
-    def _load(self, name: str, place: Place, needer: _Loaded) -> None:
+    def _load(self, name: str, place: SearchFolder, needer: _Loaded) -> None:
         if (real := place.root.resolve(place.path)) not in self._files:
             linking = _read_linking(place)
             self._files.add(real)
             self._names.add(linking.soname)
             self._queue.append(self._loaded(place, linking, needer))
-            self.found[Library(name=name, path=place.path)] = place
+            self.found[LinkedLibrary(name=name, path=place.path)] = place
         self._names.add(name)
 
-    def _loaded(self, place: Place, linking: Linking, parent: _Loaded | None) -> _Loaded:
+    def _loaded(self, place: SearchFolder, linking: Linking, parent: _Loaded | None) -> _Loaded:
         rpath = self._libraries.places(linking.rpath or "", _folder(place))
         runpath = self._libraries.places(linking.runpath or "", _folder(place))
         if parent:
             nearby = [*parent.nearby, _folder(place)]
         else:
-            nearby = [Place(place.root, folder) for folder in library_places.beside(place.path)]
+            nearby = [
+                SearchFolder(place.root, folder) for folder in library_places.beside(place.path)
+            ]
         return _Loaded(
             place=place,
             linking=linking,
@@ -127,7 +129,7 @@ class Dependencies:
 
 
 def describe_missing(
-    libraries: Libraries, name: str, nearby: Iterable[Place], lookup: Lookup
+    libraries: Libraries, name: str, nearby: Iterable[SearchFolder], lookup: Lookup
 ) -> MissingLibrary:
     strays = [each for each in libraries.stray_copies(name, nearby) if each.path != lookup.blocker]
     copies = [each for each in strays if os.path.basename(each.path) == os.path.basename(name)]
@@ -144,11 +146,11 @@ def describe_missing(
     )
 
 
-def is_placeholder(place: Place) -> bool:
+def is_placeholder(place: SearchFolder) -> bool:
     return not place.root.live and place.root.read(place.path, len(ELF_MAGIC)) != ELF_MAGIC
 
 
-def _read_linking(place: Place) -> Linking:
+def _read_linking(place: SearchFolder) -> Linking:
     if is_placeholder(place):
         return Linking()
     with file_span.opened(place.root.locate(place.path)) as span:
@@ -159,5 +161,5 @@ def _read_linking(place: Place) -> Linking:
         return elf.linking()
 
 
-def _folder(place: Place) -> Place:
-    return Place(place.root, os.path.dirname(place.path))
+def _folder(place: SearchFolder) -> SearchFolder:
+    return SearchFolder(place.root, os.path.dirname(place.path))

@@ -11,14 +11,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from accelmon.probes.binaries import architectures
-from accelmon.probes.binaries.file_span import Span, UnreadableError
+from accelmon.probes.binaries.file_span import FileSpan, UnreadableError
 
-_MOST_SEGMENTS = 1024
-_MOST_SECTIONS = 100_000
-_MOST_SECTION_NAME_BYTES = 32 * 2**20
-_MOST_DYNAMIC_TAGS = 4096
-_MOST_STRING_BYTES = 32 * 2**10
-_MOST_NAME_BYTES = 4096
+_MAX_SEGMENTS = 1024
+_MAX_SECTIONS = 100_000
+_MAX_SECTION_NAME_BYTES = 32 * 2**20
+_MAX_DYNAMIC_TAGS = 4096
+_MAX_STRING_BYTES = 32 * 2**10
+_MAX_NAME_BYTES = 4096
 _INDEX_IS_ELSEWHERE = 0xFFFF
 _FLAG_NO_DEFAULT_LIBRARIES = 0x800
 _FLAG_PIE = 0x8000000
@@ -38,7 +38,7 @@ class Linking:
 class Elf:
     """Every method raises UnreadableError where the file is cut short or garbled."""
 
-    def __init__(self, span: Span) -> None:
+    def __init__(self, span: FileSpan) -> None:
         self.span = span
         identity = span.read(0, architectures.IDENTITY_BYTES, "ELF header")
         if not (architecture := architectures.of_header(identity)):
@@ -52,22 +52,22 @@ class Elf:
         segments = {segment.p_type: segment for segment in self._segments if segment.p_filesz}
         interpreter = None
         if segment := segments.get("PT_INTERP"):
-            interpreter = self._string(segment.p_offset, _MOST_NAME_BYTES)
+            interpreter = self._string(segment.p_offset, _MAX_NAME_BYTES)
         tags = list(self._tags(segments["PT_DYNAMIC"])) if "PT_DYNAMIC" in segments else []
         values = dict(tags)
 
-        def strings(wanted: str, most_bytes: int = _MOST_NAME_BYTES) -> Iterator[str]:
+        def strings(wanted: str, max_bytes: int = _MAX_NAME_BYTES) -> Iterator[str]:
             for tag, value in tags:
                 if tag == wanted:
-                    yield self._string(self._offset_of(values.get("DT_STRTAB")) + value, most_bytes)
+                    yield self._string(self._offset_of(values.get("DT_STRTAB")) + value, max_bytes)
 
         flags = values.get("DT_FLAGS_1", 0)
-        runpath = next(strings("DT_RUNPATH", _MOST_STRING_BYTES), None)
+        runpath = next(strings("DT_RUNPATH", _MAX_STRING_BYTES), None)
         return Linking(
             interpreter=interpreter,
             soname=next(strings("DT_SONAME"), None),
             needed=tuple(dict.fromkeys(strings("DT_NEEDED"))),
-            rpath=next(strings("DT_RPATH", _MOST_STRING_BYTES), None) if runpath is None else None,
+            rpath=next(strings("DT_RPATH", _MAX_STRING_BYTES), None) if runpath is None else None,
             runpath=runpath,
             searches_system=not flags & _FLAG_NO_DEFAULT_LIBRARIES,
             is_pie=bool(flags & _FLAG_PIE),
@@ -78,16 +78,16 @@ class Elf:
             if segment.p_type == "PT_LOAD" and segment.p_filesz:
                 self.span.part(segment.p_offset, segment.p_filesz, "code or data")
 
-    def sections(self, *wanted: str) -> Iterator[tuple[str, Span]]:
+    def sections(self, *wanted: str) -> Iterator[tuple[str, FileSpan]]:
         if not self.header.e_shoff:
             raise UnreadableError("has no section table, so any CUDA code in it can't be listed")
         first = self._section(0)  # holds the numbers that are too large for the file's header
         count = self.header.e_shnum or first.sh_size
-        if count > _MOST_SECTIONS:
-            raise UnreadableError(f"has more than {_MOST_SECTIONS} sections")
+        if count > _MAX_SECTIONS:
+            raise UnreadableError(f"has more than {_MAX_SECTIONS} sections")
         index = self.header.e_shstrndx
         table = self._section(first.sh_link if index == _INDEX_IS_ELSEWHERE else index)
-        if table.sh_type != "SHT_STRTAB" or table.sh_size > _MOST_SECTION_NAME_BYTES:
+        if table.sh_type != "SHT_STRTAB" or table.sh_size > _MAX_SECTION_NAME_BYTES:
             raise UnreadableError("has garbled section names")
         names = self.span.read(table.sh_offset, table.sh_size, "section names")
         present = {name: ended for name in wanted if (ended := name.encode() + b"\0") in names}
@@ -102,8 +102,8 @@ class Elf:
     @functools.cached_property
     def _segments(self) -> list[Any]:
         count = self.header.e_phnum
-        if count > _MOST_SEGMENTS:
-            raise UnreadableError(f"has more than {_MOST_SEGMENTS} segments")
+        if count > _MAX_SEGMENTS:
+            raise UnreadableError(f"has more than {_MAX_SEGMENTS} segments")
         layout = self._structs.Elf_Phdr
         return list(self._records(layout, self.header.e_phoff, count, "segment table"))
 
@@ -115,8 +115,8 @@ class Elf:
     def _tags(self, dynamic: Any) -> Iterator[tuple[str, int]]:
         layout = self._structs.Elf_Dyn
         count = dynamic.p_filesz // layout.sizeof()
-        if count > _MOST_DYNAMIC_TAGS:
-            raise UnreadableError(f"has more than {_MOST_DYNAMIC_TAGS} dynamic tags")
+        if count > _MAX_DYNAMIC_TAGS:
+            raise UnreadableError(f"has more than {_MAX_DYNAMIC_TAGS} dynamic tags")
         for record in self._records(layout, dynamic.p_offset, count, "list of libraries"):
             if record.d_tag == "DT_NULL":
                 return
@@ -128,8 +128,8 @@ class Elf:
                 return int(segment.p_offset + address - segment.p_vaddr)
         raise UnreadableError("has a garbled list of libraries")
 
-    def _string(self, offset: int, most_bytes: int) -> str:
-        text, ended, _ = self.span.peek(offset, most_bytes).partition(b"\0")
+    def _string(self, offset: int, max_bytes: int) -> str:
+        text, ended, _ = self.span.peek(offset, max_bytes).partition(b"\0")
         if not ended:
             raise UnreadableError("has a garbled list of libraries")
         return os.fsdecode(text)

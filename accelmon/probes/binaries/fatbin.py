@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from accelmon.model.cuda_code import Modules, Target, Version
+from accelmon.model.cuda_code import CudaTarget, Modules, Version
 from accelmon.probes.binaries.architectures import ELF_MAGIC
 from accelmon.probes.binaries.elf import Elf
-from accelmon.probes.binaries.file_span import Span, UnreadableError
+from accelmon.probes.binaries.file_span import FileSpan, UnreadableError
 
 MAGIC = struct.pack("<I", 0xBA55ED50)
 _LINKED, _RELOCATABLE = ".nv_fatbin", "__nv_relfatbin"
@@ -19,16 +19,16 @@ _CONTAINER = struct.Struct("<4s2xHQ")  # magic, header size, size of the entries
 _ENTRY = struct.Struct("<H2xIQ8xHHI8xQ")
 _PTX, _CUBIN = 1, 2
 _FLAG_A, _FLAG_F = 0x100000, 0x200000
-_MOST_RECORDS = 250_000  # containers and entries in one file
-_MOST_PADDING_BYTES = 4096
-_MOST_TARGETS = 256
+_MAX_RECORDS = 250_000  # containers and entries in one file
+_MAX_PADDING_BYTES = 4096
+_MAX_TARGETS = 256
 _CUBIN_HEAD_BYTES = 4096
 _CODE_OR_DATA = re.compile(rb"\.text\.|\.nv\.global|\.nv\.constant")
 _RELEASE = re.compile(rb"Cuda compilation tools, release ([0-9]{1,2})\.([0-9]{1,2})")
 
 
 class Container(NamedTuple):
-    targets: tuple[Target, ...]
+    targets: tuple[CudaTarget, ...]
     relocatable: bool = False  # compiled with -rdc, and not yet linked for the device
     # nvcc's link step adds a module without kernels, for its default GPU if it is given none.
     hollow: bool = False
@@ -39,20 +39,20 @@ class Fatbins:
 
     def __init__(self) -> None:
         self.containers: Counter[Container] = Counter()
-        self._targets: dict[Target, Target] = {}
+        self._targets: dict[CudaTarget, CudaTarget] = {}
         self._records = 0
 
     def add_sections(self, elf: Elf) -> None:
         for name, section in elf.sections(_LINKED, _RELOCATABLE):
             self.add(section, relocatable=name == _RELOCATABLE)
 
-    def add(self, span: Span, *, relocatable: bool = False) -> None:
+    def add(self, span: FileSpan, *, relocatable: bool = False) -> None:
         offset = 0
         while offset < span.size_bytes:
             self._count_record()
             if not any(span.peek(offset, 1)):  # the linker aligns containers with zeros
                 padding = span.read(
-                    offset, min(_MOST_PADDING_BYTES, span.size_bytes - offset), "CUDA code"
+                    offset, min(_MAX_PADDING_BYTES, span.size_bytes - offset), "CUDA code"
                 )
                 offset += len(padding) - len(padding.lstrip(b"\0"))
                 continue
@@ -74,7 +74,7 @@ class Fatbins:
             architecture, exact = flags >> 8 & 0xFF, flags & 0x8
             for _, attributes in elf.sections(".nv.compat"):  # CUDA 13 keeps the mark here
                 exact = exact or attributes.peek(0, 3) == b"\x02\x09\x01"
-        target = Target(
+        target = CudaTarget(
             kind="cubin",
             capability=divmod(architecture, 10),
             suffix="a" if exact else "",
@@ -90,7 +90,7 @@ class Fatbins:
     def modules(self, *, linked: bool) -> tuple[Modules, ...]:
         """What a driver would choose from. `linked` says that the file is not just objects."""
         full = {each: n for each, n in self.containers.items() if each.targets and not each.hollow}
-        relinkable: list[Target] = []
+        relinkable: list[CudaTarget] = []
         if linked and not all(each.relocatable for each in full):
             # Device linking leaves only cubins. If none suits, the driver links the parts' PTX.
             parts = [each for each in full if each.relocatable]
@@ -98,14 +98,14 @@ class Fatbins:
                 target for each in parts for target in each.targets if target.kind == "ptx"
             ]
             full = {each: count for each, count in full.items() if not each.relocatable}
-        counts: Counter[tuple[Target, ...]] = Counter()
+        counts: Counter[tuple[CudaTarget, ...]] = Counter()
         spare_ptx = _in_order(relinkable)
         for container, count in full.items():
             has_ptx = any(target.kind == "ptx" for target in container.targets)
             counts[_in_order(container.targets + (() if has_ptx else spare_ptx))] += count
         return tuple(Modules(targets=targets, count=count) for targets, count in counts.items())
 
-    def _images(self, body: Span) -> Iterator[tuple[Target, bool]]:
+    def _images(self, body: FileSpan) -> Iterator[tuple[CudaTarget, bool]]:
         """Each image's target, and whether it is known to hold neither code nor data."""
         offset = 0
         while offset < body.size_bytes:
@@ -126,23 +126,23 @@ class Fatbins:
 
     def _target(
         self, kind: Literal["cubin", "ptx"], architecture: int, flags: int, toolkit: Version | None
-    ) -> Target:
+    ) -> CudaTarget:
         if not 10 <= architecture < 1000:
             raise UnreadableError("has garbled CUDA code")
-        target = Target(kind=kind, capability=divmod(architecture, 10), toolkit=toolkit)
+        target = CudaTarget(kind=kind, capability=divmod(architecture, 10), toolkit=toolkit)
         if flags & (_FLAG_A | _FLAG_F):
             target = dataclasses.replace(target, suffix="a" if flags & _FLAG_A else "f")
-        if len(self._targets) > _MOST_TARGETS:
-            raise UnreadableError(f"has CUDA code for more than {_MOST_TARGETS} targets")
+        if len(self._targets) > _MAX_TARGETS:
+            raise UnreadableError(f"has CUDA code for more than {_MAX_TARGETS} targets")
         return self._targets.setdefault(target, target)
 
     def _count_record(self) -> None:
         self._records += 1
-        if self._records > _MOST_RECORDS:
-            raise UnreadableError(f"has more than {_MOST_RECORDS} pieces of CUDA code")
+        if self._records > _MAX_RECORDS:
+            raise UnreadableError(f"has more than {_MAX_RECORDS} pieces of CUDA code")
 
 
-def _in_order(targets: Iterable[Target]) -> tuple[Target, ...]:
+def _in_order(targets: Iterable[CudaTarget]) -> tuple[CudaTarget, ...]:
     return tuple(sorted(dict.fromkeys(targets), key=lambda t: (t.kind, t.capability, t.suffix)))
 
 

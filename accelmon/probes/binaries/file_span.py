@@ -17,18 +17,18 @@ class TruncatedError(UnreadableError):
 
 
 @dataclass(frozen=True, slots=True)
-class Span:
+class FileSpan:
     descriptor: int
     start: int
     size_bytes: int
 
-    def part(self, offset: int, size_bytes: int, what: str) -> "Span":
+    def part(self, offset: int, size_bytes: int, what: str) -> "FileSpan":
         if offset + size_bytes > self.size_bytes:
             raise TruncatedError(f"is cut short in its {what}")
-        return Span(self.descriptor, self.start + offset, size_bytes)
+        return FileSpan(self.descriptor, self.start + offset, size_bytes)
 
-    def peek(self, offset: int, most_bytes: int) -> bytes:
-        if (size_bytes := min(most_bytes, self.size_bytes - offset)) <= 0:
+    def peek(self, offset: int, max_bytes: int) -> bytes:
+        if (size_bytes := min(max_bytes, self.size_bytes - offset)) <= 0:
             return b""
         try:
             return os.pread(self.descriptor, size_bytes, self.start + offset)
@@ -42,7 +42,7 @@ class Span:
 
 
 @contextlib.contextmanager
-def opened(path: str) -> Iterator[Span]:
+def opened(path: str) -> Iterator[FileSpan]:
     try:
         # Look first: merely opening a device node can act on the device.
         status = os.stat(path)
@@ -54,6 +54,6 @@ def opened(path: str) -> Iterator[Span]:
         reason = os.strerror(getattr(error, "errno", None) or errno.EINVAL)
         raise UnreadableError(f"can't be read: {reason}") from None
     try:
-        yield Span(descriptor, 0, status.st_size)
+        yield FileSpan(descriptor, 0, status.st_size)
     finally:
         os.close(descriptor)

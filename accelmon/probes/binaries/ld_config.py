@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from accelmon.probes.sysroot import Sysroot
 
-_MOST_CACHE_BYTES = 8 * 2**20
-_MOST_PATH_BYTES = 4096
-_MOST_CONF_FILES = 256
+_MAX_CACHE_BYTES = 8 * 2**20
+_MAX_PATH_BYTES = 4096
+_MAX_CONF_FILES = 256
 _MAGIC = b"glibc-ld.so.cache1.1"
 _OLD_MAGIC = b"ld.so-1.7.0"
 _HEADER = struct.Struct("<20xI24x")
@@ -23,7 +23,7 @@ class CacheEntry(NamedTuple):
 
 def cache(root: Sysroot) -> dict[str, list[CacheEntry]] | None:
     """Entries by soname, or None without a cache that can be read."""
-    content = root.read("/etc/ld.so.cache", _MOST_CACHE_BYTES) or b""
+    content = root.read("/etc/ld.so.cache", _MAX_CACHE_BYTES) or b""
     if content.startswith(_OLD_MAGIC):  # before glibc 2.32, a table in an older format came first
         old_end = 16 + 12 * int.from_bytes(content[12:16], "little")
         content = content[max(content.find(_MAGIC, old_end), 0) :]
@@ -35,7 +35,7 @@ def cache(root: Sysroot) -> dict[str, list[CacheEntry]] | None:
 
     def string(offset: int) -> str:
         return os.fsdecode(
-            content[offset : max(content.find(0, offset, offset + _MOST_PATH_BYTES), 0)]
+            content[offset : max(content.find(0, offset, offset + _MAX_PATH_BYTES), 0)]
         )
 
     entries: dict[str, list[CacheEntry]] = {}
@@ -49,7 +49,7 @@ def configured_folders(root: Sysroot) -> list[str]:
     seen: set[str] = set()
 
     def read(path: str) -> None:
-        if path in seen or len(seen) >= _MOST_CONF_FILES:
+        if path in seen or len(seen) >= _MAX_CONF_FILES:
             return
         seen.add(path)
         for line in root.text(path).splitlines():

@@ -13,25 +13,25 @@ from accelmon.probes.binaries import architectures, ld_config, library_places
 from accelmon.probes.binaries.architectures import Architecture
 from accelmon.probes.sysroot import Sysroot
 
-_MOST_COPIES = 8
-_MOST_FOLDERS = 256  # of one search path
+_MAX_COPIES = 8
+_MAX_FOLDERS = 256  # of one search path
 _SETUP_SCRIPTS = ("setupvars.sh", "bin/setupvars.sh", "setvars.sh")
 _TOKEN = re.compile(r"\$(?:(ORIGIN|LIB|PLATFORM)\b|\{(ORIGIN|LIB|PLATFORM)\})")
 
 
-class Place(NamedTuple):
+class SearchFolder(NamedTuple):
     """A path with its root, since a file on this machine may be checked against a sysroot."""
 
     root: Sysroot
     path: str
 
-    def child(self, name: str) -> "Place":
-        return Place(self.root, os.path.join(self.path, name))
+    def child(self, name: str) -> "SearchFolder":
+        return SearchFolder(self.root, os.path.join(self.path, name))
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Lookup:
-    found: Place | None = None
+    found: SearchFolder | None = None
     refused: tuple[str, ...] = ()  # files on the way, each with its fault
     blocker: str | None = None  # the file at which the loader gives up
 
@@ -78,22 +78,22 @@ class Libraries:
         self,
         name: str,
         *,
-        rpath: Sequence[Place] = (),
-        runpath: Sequence[Place] = (),
-        program_folder: Place | None = None,
+        rpath: Sequence[SearchFolder] = (),
+        runpath: Sequence[SearchFolder] = (),
+        program_folder: SearchFolder | None = None,
         system: bool = True,
     ) -> Lookup:
         """`find` for a file that brings search paths of its own."""
         if "/" in name:
-            return self.first_usable([Place(self.root, self._absolute(name))])
+            return self.first_usable([SearchFolder(self.root, self._absolute(name))])
         variable = self._environment.get("LD_LIBRARY_PATH", "").replace(";", ":")
         folders = [*rpath, *self.places(variable, program_folder), *runpath]
         candidates = [folder.child(name) for folder in folders]
         if system:
-            candidates += (Place(self.root, path) for path in self._system_paths(name))
+            candidates += (SearchFolder(self.root, path) for path in self._system_paths(name))
         return self.first_usable(candidates if name else [])
 
-    def first_usable(self, candidates: Iterable[Place]) -> Lookup:
+    def first_usable(self, candidates: Iterable[SearchFolder]) -> Lookup:
         refused: list[str] = []
         for place in dict.fromkeys(candidates):
             root, path = place
@@ -113,10 +113,10 @@ class Libraries:
                 return Lookup(refused=(*refused, f"{path} is not an ELF file"), blocker=path)
         return Lookup(refused=tuple(refused))
 
-    def places(self, search_path: str, origin: Place | None) -> list[Place]:
+    def places(self, search_path: str, origin: SearchFolder | None) -> list[SearchFolder]:
         """The entries of an RPATH or the like, with `$ORIGIN`, `$LIB` and `$PLATFORM` filled in."""
         places = []
-        for entry in search_path.split(":")[:_MOST_FOLDERS] if search_path else ():
+        for entry in search_path.split(":")[:_MAX_FOLDERS] if search_path else ():
             root = self.root
             if tokens := {plain or braced for plain, braced in _TOKEN.findall(entry)}:
                 values = {"LIB": self._default_folders[0][1:], "PLATFORM": self.architecture.name}
@@ -127,19 +127,19 @@ class Libraries:
                 entry = _filled_in(entry, values)
             path = self._absolute(entry)
             places.append(
-                Place(root, root.resolve(path) if ".." in path else os.path.normpath(path))
+                SearchFolder(root, root.resolve(path) if ".." in path else os.path.normpath(path))
             )
         return places
 
-    def copies(self, name: str, nearby: Iterable[Place] = ()) -> tuple[str, ...]:
+    def copies(self, name: str, nearby: Iterable[SearchFolder] = ()) -> tuple[str, ...]:
         """Files of that name that the loader doesn't find, then other versions in such places."""
         return tuple(copy.path for copy in self.stray_copies(name, nearby))
 
-    def stray_copies(self, name: str, nearby: Iterable[Place] = ()) -> list[Place]:
+    def stray_copies(self, name: str, nearby: Iterable[SearchFolder] = ()) -> list[SearchFolder]:
         """`copies`, each with its root."""
         wanted = os.path.basename(name)
         listings = {folder: folder.root.names(folder.path) for folder in nearby}
-        listings |= {Place(self.root, path): names for path, names in self._listings.items()}
+        listings |= {SearchFolder(self.root, path): names for path, names in self._listings.items()}
         candidates = [
             folder.child(other)
             for folder, names in listings.items()
@@ -150,13 +150,13 @@ class Libraries:
         candidates.sort(key=lambda place: os.path.basename(place.path) != wanted)
         loaded = self.find(name)
         seen = {self.root.resolve(loaded)} if loaded else set()
-        copies: list[Place] = []
+        copies: list[SearchFolder] = []
         for place in candidates:
             real = place.root.resolve(place.path)
             if real not in seen and self.first_usable([place]).found:
                 seen.add(real)
                 copies.append(place)
-                if len(copies) == _MOST_COPIES:
+                if len(copies) == _MAX_COPIES:
                     break
         return copies
 
@@ -164,11 +164,11 @@ class Libraries:
         """Other versions of that library that the loader does find."""
         others = _versions_of(os.path.basename(name), self._cache or ())
         paths = (self.find(other) for other in others if other != name and ".so." in other)
-        return tuple(filter(None, paths))[:_MOST_COPIES]
+        return tuple(filter(None, paths))[:_MAX_COPIES]
 
     def setup_script(self, copy: str) -> str | None:
         """The setupvars.sh, or oneAPI's setvars.sh, of the install that holds that file."""
-        return setup_script(Place(self.root, copy))
+        return setup_script(SearchFolder(self.root, copy))
 
     @cached_property
     def configured_folders(self) -> list[str]:
@@ -211,7 +211,7 @@ class Libraries:
         return os.path.join(working_folder or "/", path)
 
 
-def setup_script(copy: Place) -> str | None:
+def setup_script(copy: SearchFolder) -> str | None:
     folder = os.path.dirname(copy.path)
     while folder.count("/") > 1 and folder.strip("/"):
         for script in _SETUP_SCRIPTS:

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 
 from accelmon.probes.sysroot import Sysroot
 
-_MOST_LISTINGS = 4000
-_MOST_SEARCH_S = 0.5
+_MAX_LISTINGS = 4000
+_MAX_SEARCH_S = 0.5
 
 _OPENVINO = (
     "runtime/lib/*",
@@ -86,12 +86,12 @@ class _Search:
 
     def __init__(self, root: Sysroot) -> None:
         self._root = root
-        self._deadline_s = time.monotonic() + _MOST_SEARCH_S
+        self._deadline_s = time.monotonic() + _MAX_SEARCH_S
         self._listed: dict[str, list[str]] = {}
 
     def names(self, folder: str) -> list[str]:
         if folder not in self._listed:
-            if len(self._listed) >= _MOST_LISTINGS or time.monotonic() > self._deadline_s:
+            if len(self._listed) >= _MAX_LISTINGS or time.monotonic() > self._deadline_s:
                 return []
             self._listed[folder] = self._root.names(folder or "/")
         return self._listed[folder]

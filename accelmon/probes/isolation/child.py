@@ -22,7 +22,7 @@ T = TypeVar("T")
 Failure = Literal["hung", "crashed", "failed"]
 
 START_DEADLINE_S = 20  # for Python and its imports, on a slow and busy machine
-_MOST_MESSAGE_BYTES = 16 * 2**20
+_MAX_MESSAGE_BYTES = 16 * 2**20
 _KEPT_OUTPUT_BYTES = 2048
 _REAP_DEADLINE_S = 0.3
 
@@ -56,7 +56,7 @@ class Child:
         return self._process is not None and self._process.poll() is None
 
     @contextlib.asynccontextmanager
-    async def running(self) -> AsyncIterator["Conversation"]:
+    async def running(self) -> AsyncIterator["ChildConnection"]:
         if self.stuck:  # a second one would block in the same place, and they would pile up
             raise ChildError("hung", "its last process is still stuck in the kernel")
         with contextlib.ExitStack() as cleanup:
@@ -67,7 +67,7 @@ class Child:
                     self._process = self._spawn(theirs.fileno(), cleanup)
             except (OSError, ValueError) as error:
                 raise ChildError("failed", f"can't start a probe: {error}") from None
-            conversation = Conversation(self._process, ours)
+            conversation = ChildConnection(self._process, ours)
             try:
                 yield conversation
             finally:
@@ -91,7 +91,7 @@ class Child:
         )
 
 
-class Conversation:
+class ChildConnection:
     def __init__(self, process: subprocess.Popen[bytes], channel: socket.socket) -> None:
         assert process.stdout is not None
         self._process = process
@@ -150,8 +150,8 @@ class Conversation:
             if not data:
                 return None
             self._received += data
-            if len(self._received) > _MOST_MESSAGE_BYTES:
-                raise ChildError("failed", f"its answer is over {units.size(_MOST_MESSAGE_BYTES)}")
+            if len(self._received) > _MAX_MESSAGE_BYTES:
+                raise ChildError("failed", f"its answer is over {units.size(_MAX_MESSAGE_BYTES)}")
         line, _, self._received = self._received.partition(b"\n")
         return line
 

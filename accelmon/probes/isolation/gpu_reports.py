@@ -10,7 +10,7 @@ from accelmon import debug_log
 from accelmon.model.device import Device
 from accelmon.model.snapshot import ProbeState
 from accelmon.probes import registry
-from accelmon.probes.isolation.child import START_DEADLINE_S, Child, ChildError, Conversation
+from accelmon.probes.isolation.child import START_DEADLINE_S, Child, ChildConnection, ChildError
 from accelmon.probes.isolation.gpu_report import GpuReport
 from accelmon.probes.prober import Backoff, MachineProber, Reading, next_tick
 
@@ -62,7 +62,7 @@ class GpuProber(MachineProber):
 
 
 async def _follow(
-    child: Conversation, reply: Reply, interval_s: float
+    child: ChildConnection, reply: Reply, interval_s: float
 ) -> AsyncGenerator[Reading, None]:
     """Readings from the first reply on. Loads are rates, so they need a second one to settle."""
     first_s: float | None = None

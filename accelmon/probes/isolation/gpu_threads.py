@@ -13,7 +13,7 @@ from accelmon.probes.linux.process_facts import ProcessFacts
 
 T = TypeVar("T")
 
-_PATIENCE_S = 0.2  # how long a reply waits for its slowest GPU
+_TIMEOUT_S = 0.2  # how long a reply waits for its slowest GPU
 _HEAD_START_S = 0.04
 _ALL_HEAD_STARTS_S = 1.5  # well within the deadline for a reply
 
@@ -28,7 +28,7 @@ class GpuReader(Protocol):
     def read(self) -> Device: ...
 
 
-class Errand(Generic[T]):
+class BackgroundCall(Generic[T]):
     """Work that is done again on request, in the background, and never twice at once."""
 
     def __init__(self, work: Callable[[], T]) -> None:
@@ -61,7 +61,7 @@ class Errand(Generic[T]):
                 self.idle.set()
 
 
-class GpuThread(Errand[Device]):
+class GpuThread(BackgroundCall[Device]):
     def __init__(self, reader: GpuReader) -> None:
         super().__init__(self._read)
         self._reader = reader
@@ -95,7 +95,7 @@ def read_all(threads: Collection[GpuThread], facts: ProcessFacts | None) -> list
             begun.append(thread)
             # One at a time unless it is slow: threads that vie for the GIL take twice the CPU.
             thread.idle.wait(min(_HEAD_START_S, _ALL_HEAD_STARTS_S / len(threads)))
-    deadline_s = time.monotonic() + _PATIENCE_S
+    deadline_s = time.monotonic() + _TIMEOUT_S
     for thread in begun:
         thread.idle.wait(deadline_s - time.monotonic())
     reports = [thread.report() for thread in threads]

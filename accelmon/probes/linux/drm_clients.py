@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from accelmon.model.device import DeviceProcess
-from accelmon.model.gpu import Engine
+from accelmon.model.gpu import EngineLoad
 from accelmon.probes.linux import fdinfo, processes
 from accelmon.probes.sysroot import Sysroot
 
 _NODES = (*fdinfo.NODE_FOLDERS, "/dev/kgsl-3d")
 _DRM_MAJOR, _ACCEL_MAJOR, _FIRST_RENDER_MINOR = 226, 261, 128
-_LONGEST_RESCAN_S = 10
+_MAX_RESCAN_S = 10
 _SCANS_PER_S = 500
 
 
@@ -24,7 +24,7 @@ class Handle(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Census:
+class OpenHandles:
     handles: dict[str, list[Handle]] = field(default_factory=dict)  # by node; "" if not known
     nodes: frozenset[str] = frozenset()  # those known to be an accelerator's
     complete: bool = False  # whether every process's descriptors could be seen
@@ -45,9 +45,9 @@ class ClientSearch:
         self._scanned: dict[int, _Scanned] = {}
         self._first_search = True
 
-    def census(self) -> Census:
+    def open_handles(self) -> OpenHandles:
         now_s, pids = time.monotonic(), sorted(processes.pids(self._root))
-        longest_s = min(_LONGEST_RESCAN_S, len(pids) / _SCANS_PER_S)
+        longest_s = min(_MAX_RESCAN_S, len(pids) / _SCANS_PER_S)
         born_s = now_s - 2 * longest_s if self._first_search else now_s
         self._scanned = {pid: self._scanned.get(pid) or _Scanned(born_s) for pid in pids}
         handles: dict[str, list[Handle]] = {}
@@ -61,7 +61,7 @@ class ClientSearch:
                 handles.setdefault(node, []).append(Handle(pid, descriptor))
         self._first_search = False
         hidden = any(known.nodes is None for known in self._scanned.values())
-        return Census(handles, complete=not hidden and processes.sees_all(self._root))
+        return OpenHandles(handles, complete=not hidden and processes.sees_all(self._root))
 
     def _nodes_of(self, pid: int) -> dict[str, str] | None:
         if (paths := processes.open_files(pid, self._root)) is None:
@@ -86,7 +86,7 @@ class ClientSearch:
 @dataclass(frozen=True)
 class Usage:
     processes: tuple[DeviceProcess, ...]
-    engines: tuple[Engine, ...]
+    engines: tuple[EngineLoad, ...]
     clock_mhz: float | None
 
     @property
@@ -140,7 +140,7 @@ class ClientMeter:
         return placed or self._driver.startswith(client.driver)
 
 
-def busiest(engines: Iterable[Engine]) -> float | None:
+def busiest(engines: Iterable[EngineLoad]) -> float | None:
     """Engines work side by side, so their loads don't add up."""
     return max((e.util_percent for e in engines if e.util_percent is not None), default=None)
 
@@ -155,9 +155,11 @@ def _process(pid: int, loads: list[dict[str, float]], sizes: list[int] | None) -
     )
 
 
-def _summed(loads: Iterable[dict[str, float]]) -> tuple[Engine, ...]:
+def _summed(loads: Iterable[dict[str, float]]) -> tuple[EngineLoad, ...]:
     totals: dict[str, float] = {}
     for load in loads:
         for name, percent in load.items():
             totals[name] = totals.get(name, 0) + percent
-    return tuple(Engine(name=n, util_percent=round(min(p, 100.0), 1)) for n, p in totals.items())
+    return tuple(
+        EngineLoad(name=n, util_percent=round(min(p, 100.0), 1)) for n, p in totals.items()
+    )

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from accelmon.model.device import Device, DeviceKind
 from accelmon.probes.records import ACCELERATOR_CLASS, DISPLAY_CLASS, Vendor
 from accelmon.probes.registry import BY_PCI_ID, VENDORS
-from accelmon.probes.sysfs.gauges import Site
+from accelmon.probes.sysfs.gauges import DevicePaths
 from accelmon.probes.sysroot import Sysroot
 
 PCI_DEVICES = "/sys/bus/pci/devices"
@@ -47,7 +47,7 @@ class PciFunction:
         return self.base_class == DISPLAY_CLASS
 
 
-def accelerators(root: Sysroot) -> list[Site]:
+def accelerators(root: Sysroot) -> list[DevicePaths]:
     off_pci = (site for vendor in VENDORS if vendor.find for site in vendor.find(root))
     found = {site.device.id: site for site in (*_on_pci(root), *off_pci)}
     for classes, node_folder in _NODE_CLASSES.items():
@@ -68,11 +68,11 @@ class Inventory:
 
     def __init__(self, root: Sysroot) -> None:
         self._root = root
-        self._sites: list[Site] = []
+        self._sites: list[DevicePaths] = []
         self._outline: object = None
         self._counted_s = 0.0
 
-    def sites(self) -> list[Site]:
+    def sites(self) -> list[DevicePaths]:
         if self._look() != self._outline or time.monotonic() - self._counted_s > _RECOUNT_EVERY_S:
             self._sites = accelerators(self._root)
             self._outline, self._counted_s = self._look(), time.monotonic()
@@ -94,7 +94,7 @@ def bound_to(root: Sysroot, driver: str) -> list[str]:
     return sorted(filter(_PCI_ADDRESS.fullmatch, root.names(f"/sys/bus/pci/drivers/{driver}")))
 
 
-def _on_pci(root: Sysroot) -> list[Site]:
+def _on_pci(root: Sysroot) -> list[DevicePaths]:
     return [
         _pci_site(root, f"{PCI_DEVICES}/{function.address}", function, kind)
         for function in pci_functions(root)
@@ -125,7 +125,7 @@ def _pci_function(root: Sysroot, folder: str, address: str) -> PciFunction:
     return PciFunction(address, "", 0)
 
 
-def _pci_site(root: Sysroot, folder: str, function: PciFunction, kind: DeviceKind) -> Site:
+def _pci_site(root: Sysroot, folder: str, function: PciFunction, kind: DeviceKind) -> DevicePaths:
     device = Device(
         id=function.address,
         kind=kind,
@@ -134,10 +134,12 @@ def _pci_site(root: Sysroot, folder: str, function: PciFunction, kind: DeviceKin
         pci_id=function.pci_id or None,
         driver=_driver(root, folder),
     )
-    return Site(device, folder)
+    return DevicePaths(device, folder)
 
 
-def _behind_node(root: Sysroot, class_folder: str, found: dict[str, Site]) -> Site | None:
+def _behind_node(
+    root: Sysroot, class_folder: str, found: dict[str, DevicePaths]
+) -> DevicePaths | None:
     """The accelerator that a DRM or accel node belongs to, if it belongs to one."""
     folder, node = f"{class_folder}/device", os.path.basename(class_folder)
     event, driver = _uevent(root, folder), _driver(root, folder) or ""
@@ -169,7 +171,7 @@ def _behind_node(root: Sysroot, class_folder: str, found: dict[str, Site]) -> Si
         driver=driver or None,
         memory_shared=True,
     )
-    return Site(device, folder)
+    return DevicePaths(device, folder)
 
 
 def _driver(root: Sysroot, folder: str) -> str | None:

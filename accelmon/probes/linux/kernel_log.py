@@ -11,8 +11,8 @@ from accelmon.model.snapshot import KernelLine
 from accelmon.probes.prober import MachineProber, Reading, next_tick
 from accelmon.probes.sysroot import LIVE, Sysroot
 
-_MOST_READS = 20_000
-_MOST_KEPT = 300
+_MAX_READS = 20_000
+_MAX_KEPT = 300
 # A record is `priority,sequence,microseconds,flags;text`. Priorities above 7 are not the kernel's.
 _RECORD = re.compile(r"^[0-7],\d+,(\d{1,18}),[^;\n]*;(.{1,500})", re.MULTILINE)
 _ABOUT_DEVICES = re.compile(
@@ -46,7 +46,7 @@ class KernelLog:
         return [KernelLine(time=boot_time + at_s, text=text) for at_s, text in records]
 
     def _chunks(self) -> Iterator[bytes]:
-        for _ in range(_MOST_READS):
+        for _ in range(_MAX_READS):
             try:
                 if not (data := os.read(self._descriptor, 8192)):
                     return
@@ -73,7 +73,7 @@ class KernelProber(MachineProber):
         except (OSError, ValueError):
             yield Reading(state="absent", error="There is no /dev/kmsg here.")
             return
-        kept: deque[KernelLine] = deque(maxlen=_MOST_KEPT)
+        kept: deque[KernelLine] = deque(maxlen=_MAX_KEPT)
         with contextlib.closing(log):
             while True:
                 kept += filter(tells_of_trouble, log.news())

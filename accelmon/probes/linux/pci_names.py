@@ -7,7 +7,7 @@ from accelmon.model.device import Device
 from accelmon.probes.sysroot import Sysroot
 
 _LISTS = ("/usr/share/misc/pci.ids", "/usr/share/hwdata/pci.ids", "/usr/share/pci.ids")
-_MOST_LIST_BYTES = 16 * 2**20
+_MAX_LIST_BYTES = 16 * 2**20
 
 
 def name_of(root: Sysroot, device: Device) -> str:
@@ -23,7 +23,7 @@ def plain_name(device: Device) -> str:
 
 @functools.cache
 def _model(root: Sysroot, pci_id: str) -> str | None:
-    listing = next(filter(None, (root.read(path, _MOST_LIST_BYTES) for path in _LISTS)), b"")
+    listing = next(filter(None, (root.read(path, _MAX_LIST_BYTES) for path in _LISTS)), b"")
     maker, _, product = pci_id.encode().partition(b":")
     section = re.search(rb"^%b  .*\n((?:[\t#].*\n)*)" % maker, listing, re.MULTILINE)
     entry = re.search(rb"^\t%b  (.+)" % product, section[1], re.MULTILINE) if section else None

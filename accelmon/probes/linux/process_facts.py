@@ -17,10 +17,10 @@ from accelmon.probes.linux.processes import Task
 from accelmon.probes.sysroot import Sysroot
 from accelmon.text.safe import shorten
 
-_PATIENCE_S = 0.3
-_MOST_COMMAND_CHARACTERS = 400
+_TIMEOUT_S = 0.3
+_MAX_COMMAND_CHARACTERS = 400
 _LOOKS_PER_S = 1000
-_SHORTEST_CPU_WINDOW_S = 0.2
+_MIN_CPU_WINDOW_S = 0.2
 _RUNTIMES = {"kubepods": "k8s", "docker": "docker", "libpod": "podman", "crio": "cri-o"}
 _CONTAINER_ID = re.compile(r"[-/]([0-9a-f]{64})\b")
 _NAMED_CONTAINER = re.compile(r"/(lxc)(?:\.payload\.|/)([^/\n]+)|/(machine)-([^/\n]+)\.scope")
@@ -56,14 +56,14 @@ class ProcessFacts:
 
     def add_to(self, devices: Sequence[Device]) -> list[Device]:
         pids = {process.pid for device in devices for process in device.processes or ()}
-        gap_s = max(_SHORTEST_CPU_WINDOW_S, len(pids) / _LOOKS_PER_S)
+        gap_s = max(_MIN_CPU_WINDOW_S, len(pids) / _LOOKS_PER_S)
         self._known = {pid: self._refreshed(pid, gap_s) for pid in pids}
         if self._unidentified:
             # A process that is stuck in a driver may block whoever reads its command line. That
             # then costs one thread, and the next call starts another on the rest.
             thread = threading.Thread(target=self._identify_all, daemon=True)
             thread.start()
-            thread.join(_PATIENCE_S)
+            thread.join(_TIMEOUT_S)
         return [
             replace(device, processes=tuple(map(self._described, device.processes)))
             if device.processes
@@ -100,7 +100,7 @@ class ProcessFacts:
         tags = (processes.variable(each, TAG_VARIABLE, root) for each in (pid, session))
         return _Identity(
             user=self._user_name(int(uid[1])) if uid else None,
-            command=shorten(command, _MOST_COMMAND_CHARACTERS) or None,
+            command=shorten(command, _MAX_COMMAND_CHARACTERS) or None,
             container=container_in(root.text(f"{folder}/cgroup")),
             run_tag=next((tag[:32] for tag in tags if tag), None),
             genuine=self._is_genuine(pid),

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from accelmon.probes.sysroot import LIVE, Sysroot
 
-_MOST_FILE_BYTES = 2**18
+_MAX_FILE_BYTES = 2**18
 _FIRST_NAMESPACE = "pid:[4026531836]"  # a constant of the kernel's
 _TICKS_PER_S = os.sysconf("SC_CLK_TCK")
 
@@ -150,4 +150,4 @@ def send_signal(task: Task, number: int) -> None:
 
 
 def _read(path: str, root: Sysroot = LIVE) -> str:
-    return (root.read(f"/proc/{path}", _MOST_FILE_BYTES) or b"").decode(errors="replace")
+    return (root.read(f"/proc/{path}", _MAX_FILE_BYTES) or b"").decode(errors="replace")

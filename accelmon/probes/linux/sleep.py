@@ -26,7 +26,7 @@ def is_idle(device: Device) -> bool:
     )
 
 
-class Rest:
+class IdlePause:
     """One pause in the readings for each idle spell. No I/O, and the caller brings the clock."""
 
     def __init__(self) -> None:

@@ -12,7 +12,7 @@ RESET_GAP_S = 3
 ABANDONED_S = 30  # a booted stick's own watchdog should reset it after 12 s
 FLAPS = 3
 FLAP_WINDOW_S = 60
-_MOST_CHANGES = 20
+_MAX_CHANGES = 20
 
 _EITHER_GENERATION = "Myriad"
 _BOOTED_BY_HOST = "f63b"
@@ -26,7 +26,7 @@ _BY_PRODUCT_ID: dict[str, tuple[str, MyriadState]] = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Remembered:
+class KnownStick:
     name: str
     changes: tuple[StateChange, ...]
     node: str | None = None
@@ -37,7 +37,7 @@ class Remembered:
         return self.changes[-1].state if self.changes else None
 
 
-Memory = dict[str, Remembered]  # by port
+Memory = dict[str, KnownStick]  # by port
 
 
 def advance(memory: Memory, links: Mapping[str, UsbLink], booting: bool, now: float) -> Memory:
@@ -46,7 +46,7 @@ def advance(memory: Memory, links: Mapping[str, UsbLink], booting: bool, now: fl
     in_rom = [port for port, link in links.items() if _BY_PRODUCT_ID[link.product_id][1] == "idle"]
     after = {}
     for port in sorted({*memory, *links}, key=lambda p: [int(n) for n in re.findall(r"\d+", p)]):
-        old = memory.get(port) or Remembered(name=_EITHER_GENERATION, changes=())
+        old = memory.get(port) or KnownStick(name=_EITHER_GENERATION, changes=())
         if link := links.get(port):
             chosen = link.claimed or len({*in_rom, *memory}) == 1
             after[port] = _present(old, link, booting and chosen, now)
@@ -60,7 +60,7 @@ def advance(memory: Memory, links: Mapping[str, UsbLink], booting: bool, now: fl
     return after
 
 
-def describe(port: str, known: Remembered, link: UsbLink | None, now: float) -> Device:
+def describe(port: str, known: KnownStick, link: UsbLink | None, now: float) -> Device:
     state = known.state or "missing"
     since = known.changes[-1].time if known.changes else now
     reasons = {
@@ -79,7 +79,7 @@ def describe(port: str, known: Remembered, link: UsbLink | None, now: float) -> 
     )
 
 
-def _present(old: Remembered, link: UsbLink, being_booted: bool, now: float) -> Remembered:
+def _present(old: KnownStick, link: UsbLink, being_booted: bool, now: float) -> KnownStick:
     name, state = _BY_PRODUCT_ID[link.product_id]
     unclaimed_since = None
     if state == "idle" and being_booted:
@@ -94,14 +94,14 @@ def _present(old: Remembered, link: UsbLink, being_booted: bool, now: float) -> 
     return _in_state(known, state, now)
 
 
-def _in_state(known: Remembered, state: MyriadState, now: float) -> Remembered:
+def _in_state(known: KnownStick, state: MyriadState, now: float) -> KnownStick:
     if state == known.state:
         return known
     changes = (*known.changes, StateChange(time=now, state=state))
-    return replace(known, changes=changes[-_MOST_CHANGES:])
+    return replace(known, changes=changes[-_MAX_CHANGES:])
 
 
-def _flaps(known: Remembered, now: float) -> int:
+def _flaps(known: KnownStick, now: float) -> int:
     """How often it has lately left and come back as it was. A boot or a reset changes it."""
     changes = known.changes
     return sum(

@@ -20,7 +20,7 @@ from accelmon.settings import places
 from accelmon.threads import TimedCalls
 
 _FORMAT = 1
-_MOST_MEMORY_BYTES = 2**20
+_MAX_MEMORY_BYTES = 2**20
 _HOLDER_SEARCH_EVERY_S = 5
 _IDLE_LOAD_EVERY_S = 5  # without a stick, the memory seldom changes
 _FILE_TIMEOUT_S = 2  # well within the deadline for the USB child's reply
@@ -174,7 +174,7 @@ class StickWatch:
     def _load(self) -> Memory:
         try:
             with self._path.open("rb") as file:
-                return codec.convert(codec.parse(file.read(_MOST_MEMORY_BYTES)), _Stored).sticks
+                return codec.convert(codec.parse(file.read(_MAX_MEMORY_BYTES)), _Stored).sticks
         except (OSError, ValueError):
             return {}
 

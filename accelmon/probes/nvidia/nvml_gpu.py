@@ -7,7 +7,7 @@ from typing import Any
 
 from accelmon.model import gpu
 from accelmon.model.device import Device, DeviceProcess
-from accelmon.model.gpu import Ecc, Engine, MigInstance, PcieLink
+from accelmon.model.gpu import Ecc, EngineLoad, MigInstance, PcieLink
 from accelmon.probes.linux import inventory, sleep
 from accelmon.probes.nvidia import nvml_processes
 from accelmon.probes.nvidia.nvml_binding import nvml
@@ -106,7 +106,7 @@ class NvmlGpu:
         return {
             "util_percent": engines["compute"],
             "engines": tuple(
-                Engine(name=n, util_percent=p) for n, p in engines.items() if p is not None
+                EngineLoad(name=n, util_percent=p) for n, p in engines.items() if p is not None
             ),
             "temperature_c": self._either(
                 (nvml.nvmlDeviceGetTemperature, nvml.nvmlDeviceGetTemperatureV),

@@ -8,14 +8,14 @@ from dataclasses import replace
 from typing import Any
 
 from accelmon.model.device import DeviceProcess
-from accelmon.model.gpu import Engine
+from accelmon.model.gpu import EngineLoad
 from accelmon.probes.nvidia.nvml_binding import nvml
 from accelmon.probes.nvidia.nvml_calls import Calls, exported
 
 _LISTS = ("Graphics", "Compute", "MPSCompute")
 _NO_VALUE = 2**64 - 1
 _LOAD_WINDOW_S = 2  # the driver takes a sample about once a second
-_MOST_PROCESSES = 100_000
+_MAX_PROCESSES = 100_000
 
 
 def listed(calls: Calls, handle: Any, mig_index: int | None = None) -> list[DeviceProcess] | None:
@@ -53,7 +53,7 @@ def _loaded(process: DeviceProcess, sample: Any) -> DeviceProcess:
     return replace(
         process,
         util_percent=sample.smUtil if sample.smUtil <= 100 else None,
-        engines=tuple(Engine(name=n, util_percent=p) for n, p in loads.items() if 0 < p <= 100),
+        engines=tuple(EngineLoad(name=n, util_percent=p) for n, p in loads.items() if 0 < p <= 100),
     )
 
 
@@ -74,9 +74,9 @@ def _lister(kind: str) -> Callable[[Any], list[tuple[int, int]]] | None:
             status = exported(stem + version)(handle, ctypes.byref(count), rows)
             if status == nvml.NVML_SUCCESS:
                 return [(row[0] & 0xFFFFFFFF, row[1]) for row in rows[: count.value]]
-            if status != nvml.NVML_ERROR_INSUFFICIENT_SIZE or room > _MOST_PROCESSES:
+            if status != nvml.NVML_ERROR_INSUFFICIENT_SIZE or room > _MAX_PROCESSES:
                 raise nvml.NVMLError(status)
-            room = 2 * min(max(room, count.value), _MOST_PROCESSES)
+            room = 2 * min(max(room, count.value), _MAX_PROCESSES)
 
     fetch.__name__ = stem
     return fetch

@@ -11,14 +11,14 @@ from accelmon.model.gpu import Xid
 from accelmon.probes.nvidia.nvml_binding import nvml
 from accelmon.probes.nvidia.nvml_calls import Calls
 
-_MOST_KEPT = 16
+_MAX_KEPT = 16
 _WAIT_MS = 5000
 _RETRY_S = 5
 
 
 class XidWatch:
     def __init__(self) -> None:
-        self._seen: dict[int | None, deque[Xid]] = defaultdict(lambda: deque(maxlen=_MOST_KEPT))
+        self._seen: dict[int | None, deque[Xid]] = defaultdict(lambda: deque(maxlen=_MAX_KEPT))
         self._listening = threading.Lock()
         self._events: Any = None
         with contextlib.suppress(nvml.NVMLError):

@@ -18,7 +18,7 @@ class NvmlProber(gpu_reports.GpuProber):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._rest = sleep.Rest()
+        self._rest = sleep.IdlePause()
 
     async def readings(self) -> AsyncGenerator[Reading, None]:
         while True:

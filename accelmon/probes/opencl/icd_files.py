@@ -13,7 +13,7 @@ from accelmon.probes.sysroot import LIVE, Sysroot
 from accelmon.threads import TimedCalls
 
 _DEFAULT_VENDORS = "/etc/OpenCL/vendors"
-_MOST_PATH_BYTES = 4096
+_MAX_PATH_BYTES = 4096
 _DEVICE_NODES = ("/dev/dri/*", "/dev/accel/*", "/dev/nvidia[0-9]*", "/dev/kfd")
 _LOOK_EVERY_S = 2
 _LOOK_TIMEOUT_S = 3
@@ -87,7 +87,7 @@ def _pip_folder() -> str:
 
 
 def _read_icd_file(root: Sysroot, path: str) -> IcdEntry:
-    if (content := root.read(path, _MOST_PATH_BYTES)) is None:
+    if (content := root.read(path, _MAX_PATH_BYTES)) is None:
         return IcdEntry(path, None, "the file can't be read")
     # As the loader does: the first line, with nothing trimmed but the line feed.
     library = os.fsdecode(content.split(b"\n")[0].split(b"\0")[0])

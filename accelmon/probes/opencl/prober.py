@@ -11,7 +11,7 @@ from accelmon.probes.opencl.icd_files import DriverWatch, IcdEntry
 from accelmon.probes.prober import MachineProber, Reading
 
 DRIVER_DEADLINE_S = 8
-_MOST_AT_ONCE = 8
+_MAX_AT_ONCE = 8
 
 _Result = tuple[Icd, tuple[OpenClPlatform, ...]]
 
@@ -26,7 +26,7 @@ class OpenClProber(MachineProber):
     def __post_init__(self) -> None:
         self._watch = DriverWatch(self.rescan)
         self._children: dict[str, Child] = {}
-        self._room = asyncio.Semaphore(_MOST_AT_ONCE)
+        self._room = asyncio.Semaphore(_MAX_AT_ONCE)
 
     async def readings(self) -> AsyncIterator[Reading]:
         results: dict[IcdEntry, _Result] = {}

@@ -40,8 +40,8 @@ _UDEV_FOLDERS = (
 )
 _DRIVER_VERSION = re.compile(r"\b[0-9]{3,4}\.[0-9]{1,3}(?:\.[0-9]{1,3})?\b")
 _MYRIAD_PACKAGES = ("openvino/libs/libmyriadPlugin.so", "depthai_cli", "depthai")
-_MOST_PREFIXES = 500
-_MOST_PACKAGE_LIST_BYTES = 32 * 2**20
+_MAX_PREFIXES = 500
+_MAX_PACKAGE_LIST_BYTES = 32 * 2**20
 
 
 def find_libraries(libraries: Libraries) -> dict[str, str]:
@@ -74,7 +74,7 @@ def icds(libraries: Libraries, environment: Mapping[str, str]) -> tuple[IcdFile,
 
 def intel_opencl_version(root: Sysroot) -> str | None:
     """From dpkg's or pacman's records; the library's own name has no version."""
-    packages = root.read("/var/lib/dpkg/status", _MOST_PACKAGE_LIST_BYTES) or b""
+    packages = root.read("/var/lib/dpkg/status", _MAX_PACKAGE_LIST_BYTES) or b""
     entry = packages.partition(b"Package: intel-opencl-icd\n")[2].partition(b"\n\n")[0]
     names = " ".join(root.glob("/var/lib/pacman/local", "intel-compute-runtime-[0-9]*"))
     told = re.search(
@@ -122,7 +122,7 @@ def myriad_rules(root: Sysroot) -> dict[str, bool]:
 def myriad_runtimes(root: Sysroot, environment: Mapping[str, str]) -> tuple[str, ...]:
     prefixes = ["/usr/local", environment.get("VIRTUAL_ENV", "/usr")]
     for home in _homes(root, environment):
-        prefixes += root.glob(home, "*")[:_MOST_PREFIXES] + root.glob(home, "*conda*/envs/*")
+        prefixes += root.glob(home, "*")[:_MAX_PREFIXES] + root.glob(home, "*conda*/envs/*")
     scripts = []
     with contextlib.suppress(UserError):  # a mistake in the settings is told elsewhere
         for runtime in config.load().runtime.values() if root.live else ():

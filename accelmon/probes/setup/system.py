@@ -3,7 +3,7 @@
 import os
 import re
 
-from accelmon.model.setup import Host
+from accelmon.model.setup import HostSystem
 from accelmon.probes.linux import inventory
 from accelmon.probes.sysroot import Sysroot
 
@@ -24,7 +24,7 @@ _SECURE_BOOT = "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e
 _SYSTEMD_FOLDERS = ("/usr/lib/systemd", "/usr/local/lib/systemd", "/run/systemd", "/etc/systemd")
 
 
-def read(root: Sysroot, user: str) -> Host:
+def read(root: Sysroot, user: str) -> HostSystem:
     release = _assignments(root.text("/etc/os-release") or root.text("/usr/lib/os-release"))
     kernel = root.text("/proc/sys/kernel/osrelease", 200)
     adapters = [
@@ -34,7 +34,7 @@ def read(root: Sysroot, user: str) -> Host:
     ]
     variable = root.read(_SECURE_BOOT, 5)
     logout_kills, spared = _logout_rule(root, user)
-    return Host(
+    return HostSystem(
         distribution=release.get("PRETTY_NAME") or release.get("ID"),
         distribution_ids=tuple(
             f"{release.get('ID', '')} {release.get('ID_LIKE', '')}".lower().split()

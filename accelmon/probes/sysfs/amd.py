@@ -6,7 +6,7 @@ from accelmon.probes.records import ACCELERATOR_CLASS, DISPLAY_CLASS, KernelDriv
 from accelmon.probes.sysfs.gauges import Fields, Gauges
 
 _LEVEL = re.compile(r"^\w+: *(\d{1,5}) ?mhz( \*)?", re.IGNORECASE | re.MULTILINE | re.ASCII)
-_MOST_POWER_W = 3000
+_MAX_POWER_W = 3000
 
 
 def amdgpu(gauges: Gauges) -> Fields:
@@ -23,8 +23,8 @@ def amdgpu(gauges: Gauges) -> Fields:
         "memory_used_bytes": _memory_bytes(gauges, "used", is_apu),
         "memory_total_bytes": _memory_bytes(gauges, "total", is_apu) or None,
         "temperature_c": gauges.celsius(f"{hwmon}/temp1_input", f"{hwmon}/temp2_input"),
-        "power_w": gauges.number(*power_files, per=1e6, most=_MOST_POWER_W),
-        "power_limit_w": gauges.number(f"{hwmon}/power1_cap", per=1e6, most=_MOST_POWER_W) or None,
+        "power_w": gauges.number(*power_files, per=1e6, most=_MAX_POWER_W),
+        "power_limit_w": gauges.number(f"{hwmon}/power1_cap", per=1e6, most=_MAX_POWER_W) or None,
         "clock_mhz": level_mhz if clock_mhz is None else clock_mhz,
         "max_clock_mhz": max_clock_mhz,
         "memory_clock_mhz": _levels(gauges, "pp_dpm_mclk")[0],

@@ -16,7 +16,7 @@ _PLAUSIBLE_MILLIDEGREES = (-60_000, 200_000)
 
 
 @dataclass(frozen=True)
-class Site:
+class DevicePaths:
     """Where a device's files are."""
 
     device: Device  # with what is known before any reading
@@ -34,7 +34,7 @@ class _Counter:
 class Gauges:
     """`on_read` is told of each file before it is read, so that one which blocks can be named."""
 
-    def __init__(self, root: Sysroot, site: Site, on_read: Callable[[str], None]) -> None:
+    def __init__(self, root: Sysroot, site: DevicePaths, on_read: Callable[[str], None]) -> None:
         self.root = root
         self.folder = site.folder
         self.class_folder = site.class_folder or site.folder
@@ -65,10 +65,10 @@ class Gauges:
                 return round(millidegrees / 1000, 1)
         return None
 
-    def rate(self, path: str, *, least_gap_s: float = 0) -> float | None:
+    def rate(self, path: str, *, min_gap_s: float = 0) -> float | None:
         """A counter's growth per second. Unknown at first, and once after it wraps or restarts."""
         before = self._counters.get(path)
-        if before and before.per_s is not None and time.monotonic() - before.read_s < least_gap_s:
+        if before and before.per_s is not None and time.monotonic() - before.read_s < min_gap_s:
             return before.per_s
         self._on_read(path)
         if (value := self.root.integer(path)) is None:

@@ -5,8 +5,8 @@ from accelmon.probes.records import DISPLAY_CLASS, KernelDriver, Vendor
 from accelmon.probes.sysfs.gauges import Fields, Gauges, percent
 
 _INTEGRATED_ADDRESS = "0000:00:02.0"
-_NPU_LEAST_GAP_S = 0.9  # each reading holds up the submission of jobs
-_MOST_POWER_W = 2000
+_NPU_MIN_GAP_S = 0.9  # each reading holds up the submission of jobs
+_MAX_POWER_W = 2000
 _THROTTLE_FILES = {
     "pl1": POWER_CAP,
     "pl2": POWER_CAP,
@@ -52,7 +52,7 @@ def xe(gauges: Gauges) -> Fields:
 
 def npu(gauges: Gauges) -> Fields:
     folder = gauges.folder
-    busy_us_per_s = gauges.rate(f"{folder}/npu_busy_time_us", least_gap_s=_NPU_LEAST_GAP_S)
+    busy_us_per_s = gauges.rate(f"{folder}/npu_busy_time_us", min_gap_s=_NPU_MIN_GAP_S)
     return {
         "util_percent": None if busy_us_per_s is None else percent(busy_us_per_s / 1e6),
         "memory_shared": True,
@@ -75,12 +75,12 @@ def _sensors(gauges: Gauges) -> Fields:
     hwmon = gauges.hwmon()
     channel = 1 if gauges.root.exists(f"{hwmon}/energy1_input") else 2
     microwatts = gauges.rate(f"{hwmon}/energy{channel}_input")
-    plausible = microwatts is not None and microwatts <= _MOST_POWER_W * 1e6
+    plausible = microwatts is not None and microwatts <= _MAX_POWER_W * 1e6
     limits = (f"{hwmon}/power{channel}_max", f"{hwmon}/power{channel}_cap")
     return {
         "memory_shared": gauges.device.id == _INTEGRATED_ADDRESS,
         "power_w": round(microwatts / 1e6, 2) if microwatts is not None and plausible else None,
-        "power_limit_w": gauges.number(*limits, per=1e6, most=_MOST_POWER_W) or None,
+        "power_limit_w": gauges.number(*limits, per=1e6, most=_MAX_POWER_W) or None,
         "temperature_c": gauges.celsius(f"{hwmon}/temp1_input", f"{hwmon}/temp2_input"),
         "fan_rpm": gauges.number(f"{hwmon}/fan1_input", most=100_000),
     }

@@ -4,34 +4,34 @@ import sys
 from dataclasses import replace
 
 from accelmon.probes.isolation.channel import Channel, serve
-from accelmon.probes.isolation.gpu_threads import Errand, GpuThread, read_all
+from accelmon.probes.isolation.gpu_threads import BackgroundCall, GpuThread, read_all
 from accelmon.probes.linux import inventory
-from accelmon.probes.linux.drm_clients import Census, ClientSearch
+from accelmon.probes.linux.drm_clients import ClientSearch, OpenHandles
 from accelmon.probes.linux.process_facts import ProcessFacts
-from accelmon.probes.sysfs.gauges import Site
+from accelmon.probes.sysfs.gauges import DevicePaths
 from accelmon.probes.sysfs.sysfs_gpu import SysfsGpu, has_readings
 from accelmon.probes.sysroot import Sysroot
 
-_FIRST_SEARCH_PATIENCE_S = 5
-_SEARCH_PATIENCE_S = 0.2
+_FIRST_SEARCH_TIMEOUT_S = 5
+_SEARCH_TIMEOUT_S = 0.2
 
 
 class Accelerators:
     def __init__(self, root: Sysroot) -> None:
         self._root = root
-        self._search = Errand(ClientSearch(root).census)
-        self._census = Census()
+        self._search = BackgroundCall(ClientSearch(root).open_handles)
+        self._open_handles = OpenHandles()
         self._inventory = inventory.Inventory(root)
-        self.threads: dict[Site, GpuThread] = {}
+        self.threads: dict[DevicePaths, GpuThread] = {}
 
     def refresh(self) -> None:
         self._recount()
         if any(map(has_readings, self.threads)):
             first = self._search.result is None
             if self._search.begin():
-                self._search.idle.wait(_FIRST_SEARCH_PATIENCE_S if first else _SEARCH_PATIENCE_S)
+                self._search.idle.wait(_FIRST_SEARCH_TIMEOUT_S if first else _SEARCH_TIMEOUT_S)
             nodes = frozenset(node for site in self.threads for node in site.device.nodes)
-            self._census = replace(self._search.result or Census(), nodes=nodes)
+            self._open_handles = replace(self._search.result or OpenHandles(), nodes=nodes)
 
     def _recount(self) -> None:
         before, self.threads = self.threads, {}
@@ -40,8 +40,8 @@ class Accelerators:
         for thread in before.values():
             thread.dismiss()
 
-    def _new_thread(self, site: Site) -> GpuThread:
-        return GpuThread(SysfsGpu(self._root, site, lambda: self._census))
+    def _new_thread(self, site: DevicePaths) -> GpuThread:
+        return GpuThread(SysfsGpu(self._root, site, lambda: self._open_handles))
 
 
 def probe(channel: Channel) -> None:

@@ -4,10 +4,10 @@ import os
 import re
 
 from accelmon.model.device import Device
-from accelmon.model.gpu import Engine
+from accelmon.model.gpu import EngineLoad
 from accelmon.probes.linux.drm_clients import busiest
 from accelmon.probes.records import KernelDriver, Vendor
-from accelmon.probes.sysfs.gauges import Fields, Gauges, Site, percent
+from accelmon.probes.sysfs.gauges import DevicePaths, Fields, Gauges, percent
 from accelmon.probes.sysroot import Sysroot
 
 _V3D_QUEUE = re.compile(r"^(\w+)\s+(\d{1,20})\s+\d+\s+(\d{1,20})\s*$", re.MULTILINE | re.ASCII)
@@ -41,7 +41,7 @@ def v3d(gauges: Gauges) -> Fields:
         passed_ns = gauges.growth(f"{queue} clock", int(clock_ns))
         worked_ns = gauges.growth(f"{queue} work", int(busy_ns))
         if passed_ns and worked_ns is not None:
-            engines.append(Engine(name=queue, util_percent=percent(worked_ns / passed_ns)))
+            engines.append(EngineLoad(name=queue, util_percent=percent(worked_ns / passed_ns)))
     return other(gauges) | {"engines": tuple(engines), "util_percent": busiest(engines)}
 
 
@@ -78,14 +78,14 @@ def _kgsl_load_percent(gauges: Gauges) -> float | None:
     return 0 if times and times.groups() == ("0", "0") else None
 
 
-def _find_kgsl(root: Sysroot) -> list[Site]:
+def _find_kgsl(root: Sysroot) -> list[DevicePaths]:
     return [
         _soc_site(os.path.basename(path), "Qualcomm", "Adreno", "kgsl", path)
         for path in root.glob("/sys/class/kgsl", "kgsl-3d*")
     ]
 
 
-def find_jetson(root: Sysroot) -> list[Site]:
+def find_jetson(root: Sysroot) -> list[DevicePaths]:
     return [
         _soc_site(os.path.basename(path), "NVIDIA", "Jetson GPU", "nvgpu", path)
         for path in root.glob("/sys/class/devfreq", "*")
@@ -94,7 +94,9 @@ def find_jetson(root: Sysroot) -> list[Site]:
     ]
 
 
-def _soc_site(device_id: str, vendor: str, model: str, driver: str, class_folder: str) -> Site:
+def _soc_site(
+    device_id: str, vendor: str, model: str, driver: str, class_folder: str
+) -> DevicePaths:
     device = Device(
         id=device_id,
         kind="gpu",
@@ -105,7 +107,7 @@ def _soc_site(device_id: str, vendor: str, model: str, driver: str, class_folder
         nodes=(f"/dev/{device_id}",) if driver == "kgsl" else (),
         memory_shared=True,
     )
-    return Site(device, f"{class_folder}/device", class_folder)
+    return DevicePaths(device, f"{class_folder}/device", class_folder)
 
 
 _ADRENO_DRIVERS = dict.fromkeys(("msm", "adreno"), KernelDriver(soc_model="Adreno"))

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from accelmon.model.device import Device
 from accelmon.probes.linux import pci_names, sleep
-from accelmon.probes.linux.drm_clients import Census, ClientMeter, Handle, Usage
+from accelmon.probes.linux.drm_clients import ClientMeter, Handle, OpenHandles, Usage
 from accelmon.probes.records import KernelDriver
 from accelmon.probes.registry import DRIVERS, LIBRARIES
 from accelmon.probes.sysfs import soc
-from accelmon.probes.sysfs.gauges import Gauges, Site
+from accelmon.probes.sysfs.gauges import DevicePaths, Gauges
 from accelmon.probes.sysroot import Sysroot
 
 _NOT_READ = {
@@ -22,18 +22,20 @@ _HIDDEN = "Other users' or containers' processes are hidden"
 
 
 class SysfsGpu:
-    def __init__(self, root: Sysroot, site: Site, census: Callable[[], Census]) -> None:
+    def __init__(
+        self, root: Sysroot, site: DevicePaths, open_handles: Callable[[], OpenHandles]
+    ) -> None:
         self.site = site
         self.identity = replace(
             site.device, name=site.device.name or pci_names.name_of(root, site.device)
         )
         self.call: tuple[str, float] | None = None
         self._root = root
-        self._census = census
+        self._open_handles = open_handles
         self._driver = DRIVERS.get(site.device.driver or "", KernelDriver())
         self._gauges = Gauges(root, site, self._note_call)
         self._meter = ClientMeter(root, site.device.id, site.device.driver or "")
-        self._rest = sleep.Rest()
+        self._rest = sleep.IdlePause()
         self._seen_handles: set[Handle] = set()
 
     def read(self) -> Device:
@@ -43,7 +45,7 @@ class SysfsGpu:
             self.call = None
 
     def _read(self) -> Device:
-        device, census, now_s = self.identity, self._census(), time.monotonic()
+        device, open_handles, now_s = self.identity, self._open_handles(), time.monotonic()
         if device.driver is None and self.site.class_folder is None:
             return device.without_readings("no-driver", "no kernel driver is bound to it")
         if sleep.is_asleep(self._root, self.site.folder):
@@ -53,34 +55,34 @@ class SysfsGpu:
         if device.driver in _NOT_READ:
             return device.without_readings("unknown", _NOT_READ[device.driver])
 
-        handles = {handle for node in device.nodes for handle in census.handles.get(node, ())}
+        handles = {handle for node in device.nodes for handle in open_handles.handles.get(node, ())}
         if handles - self._seen_handles:
             self._rest.cut_short()
         self._seen_handles = handles
         if self._rest.is_due(now_s) and sleep.has_slept(self._root, self.site.folder):
             return device.without_readings("ok", sleep.RESTING)
-        device = self._measure(handles, census)
+        device = self._measure(handles, open_handles)
         self._rest.observe(sleep.is_idle(device), now_s)
         return device
 
-    def _measure(self, handles: set[Handle], census: Census) -> Device:
+    def _measure(self, handles: set[Handle], open_handles: OpenHandles) -> Device:
         fields = (self._driver.read or soc.other)(self._gauges)
         known = {name: value for name, value in fields.items() if value is not None}
         device = replace(self.identity, state="ok", **known)
         self.identity = replace(self.identity, name=device.name, memory_shared=device.memory_shared)
 
         self._note_call("its clients' fdinfo")
-        usage = self._meter.read(handles, self._unplaced(census), shared=device.memory_shared)
-        return _with_usage(device, usage, self._driver, complete=census.complete)
+        usage = self._meter.read(handles, self._unplaced(open_handles), shared=device.memory_shared)
+        return _with_usage(device, usage, self._driver, complete=open_handles.complete)
 
-    def _unplaced(self, census: Census) -> list[Handle]:
+    def _unplaced(self, open_handles: OpenHandles) -> list[Handle]:
         """Only a partial copy of a machine's files leaves it open whose node a client has."""
         if self._root.live:
             return []
         return [
             h
-            for node, handles in census.handles.items()
-            if node not in census.nodes
+            for node, handles in open_handles.handles.items()
+            if node not in open_handles.nodes
             for h in handles
         ]
 
@@ -88,7 +90,7 @@ class SysfsGpu:
         self.call = (f"reading {path.rpartition('/')[2]}", time.monotonic())
 
 
-def has_readings(site: Site) -> bool:
+def has_readings(site: DevicePaths) -> bool:
     """Reading any other touches only the kernel's cache, and so never blocks."""
     driver = site.device.driver
     return driver not in _NOT_READ and (driver is not None or site.class_folder is not None)

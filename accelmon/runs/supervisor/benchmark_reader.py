@@ -10,7 +10,7 @@ from accelmon.runs.supervisor.status import Status
 from accelmon.runs.supervisor.watchdog import Watchdog
 
 # The last report of a run can follow the one before it too closely to give a fair rate.
-_SHORTEST_SAMPLE_S = 0.25
+_MIN_SAMPLE_S = 0.25
 _UNKNOWN_FIRST_S = 12  # without a warm-up there is nothing to judge by
 
 
@@ -94,8 +94,8 @@ class BenchmarkReader:
 
     def _paced_gap_s(self) -> float:
         run = self._status.run
-        most_fps = run.job.benchmark.max_rate_fps if run.job.benchmark else None
-        return (run.batch or 1) * (run.requests or 1) / most_fps if most_fps else 0
+        max_fps = run.job.benchmark.max_rate_fps if run.job.benchmark else None
+        return (run.batch or 1) * (run.requests or 1) / max_fps if max_fps else 0
 
     def _count(self, report: _ProgressMessage) -> list[Sample]:
         run = self._status.run
@@ -117,7 +117,7 @@ class BenchmarkReader:
             throughput_fps=work / report.measured_s,
             progress_percent=100 * min([1.0, *(done / limit for done, limit in limits if limit)]),
         )
-        if window_s < _SHORTEST_SAMPLE_S and run.current_fps is not None:
+        if window_s < _MIN_SAMPLE_S and run.current_fps is not None:
             return []
         fps = new_work / window_s
         self._status.update(current_fps=fps)

@@ -21,19 +21,19 @@ from accelmon.runs.store import RunStore
 from accelmon.runs.supervisor import tree as process_tree
 from accelmon.runs.supervisor import watchdog as watchdogs
 from accelmon.runs.supervisor.benchmark_reader import BenchmarkReader
+from accelmon.runs.supervisor.device_monitor import DeviceMonitor
+from accelmon.runs.supervisor.device_queue import DeviceQueue
 from accelmon.runs.supervisor.folder_writer import FolderWriter
 from accelmon.runs.supervisor.follower_link import FollowerLink
 from accelmon.runs.supervisor.program_reader import ProgramReader
 from accelmon.runs.supervisor.recorder import Recorder
+from accelmon.runs.supervisor.run_monitor import RunMonitor
 from accelmon.runs.supervisor.status import Status
 from accelmon.runs.supervisor.stopper import Stopper
 from accelmon.runs.supervisor.streams import Streams
-from accelmon.runs.supervisor.surroundings import Surroundings
 from accelmon.runs.supervisor.terminal_input import TerminalInput
 from accelmon.runs.supervisor.ticker import TICK_S, Ticker
 from accelmon.runs.supervisor.tree import ProcessTree
-from accelmon.runs.supervisor.turn import Turn
-from accelmon.runs.supervisor.watch import Watch
 from accelmon.runs.supervisor.worker import Worker
 from accelmon.settings import config
 from accelmon.text import units
@@ -54,8 +54,8 @@ class Supervisor:
         self._ports = targets.of(self._job).stick_ports
         self._writer = FolderWriter(self._store, self._status.run, handover.control_pipe)
         self._recorder = Recorder(self._writer, self._status)
-        self._surroundings = Surroundings(self._job)
-        self._turn = Turn(self._status.run, time.monotonic())
+        self._devices = DeviceMonitor(self._job)
+        self._queue = DeviceQueue(self._status.run, time.monotonic())
         self._follower = FollowerLink(handover, self._obey)
         self._ticker = Ticker()
         self._used_ports: set[str] = set()
@@ -106,10 +106,10 @@ class Supervisor:
             if not has_turn:
                 self._conclude("stopped", None)
                 return
-            in_use = [s.id for s in self._surroundings.sticks() if s.has_booted]
+            in_use = [s.id for s in self._devices.sticks() if s.has_booted]
             reader = self._reader()
             folder, hold = self._folder.path, self._writer.descriptor
-            worker = Worker(self._job, self._turn.locks, self._handover, folder, hold)
+            worker = Worker(self._job, self._queue.locks, self._handover, folder, hold)
         except (OSError, UserError) as error:
             self._status.add_finding(diagnose_run.not_started(self._status.run, error))
             self._conclude("failed", 127 if isinstance(error, FileNotFoundError) else 126)
@@ -120,13 +120,13 @@ class Supervisor:
         tree = ProcessTree(
             worker.pid,
             worker.identity,
-            lambda: (worker.standby_pid, *self._surroundings.probe_pids),
+            lambda: (worker.standby_pid, *self._devices.probe_pids),
         )
         watch = self._watch(tree, in_use)
         watch.stack_source = reader if isinstance(reader, BenchmarkReader) else None
         watch.terminal_input = self._terminal_input(tree)
         streams = Streams(worker, reader, self._recorder, self._follower.echoes, self._ticker.hurry)
-        gpus = asyncio.create_task(self._surroundings.follow_gpus())
+        gpus = asyncio.create_task(self._devices.follow_gpus())
         while self._attend(worker, tree, watch, streams):
             self._save()
             await self._ticker.wait(TICK_S if self._stopper else watch.next_tick_s())
@@ -145,12 +145,12 @@ class Supervisor:
 
     async def _wait_for_turn(self) -> bool:
         while True:
-            rivals = await self._turn.rivals(self._store.occupying(besides=self._status.run.id))
+            rivals = await self._queue.rivals(self._store.occupying(besides=self._status.run.id))
             self._take_requests()
             self._follower.take_requests()
             if self._stopper:
                 return False
-            obstacle = self._turn.obstacle(rivals, self._surroundings.sticks(), time.monotonic())
+            obstacle = self._queue.obstacle(rivals, self._devices.sticks(), time.monotonic())
             if obstacle is None:
                 self._warn_of_sharing(rivals)
                 return True
@@ -193,12 +193,14 @@ class Supervisor:
             return ProgramReader(self._status, self._watchdog, config.patterns(config.load()))
         return BenchmarkReader(self._status, self._watchdog)
 
-    def _watch(self, tree: ProcessTree, booted_by_others: list[str]) -> Watch:
+    def _watch(self, tree: ProcessTree, booted_by_others: list[str]) -> RunMonitor:
         guard = BootGuard(self._ports, booted_by_others)
         self._used_ports = guard.used_ports
-        return Watch(self._status, self._recorder, tree, self._watchdog, self._surroundings, guard)
+        return RunMonitor(self._status, self._recorder, tree, self._watchdog, self._devices, guard)
 
-    def _attend(self, worker: Worker, tree: ProcessTree, watch: Watch, streams: Streams) -> bool:
+    def _attend(
+        self, worker: Worker, tree: ProcessTree, watch: RunMonitor, streams: Streams
+    ) -> bool:
         """One tick. False once the run is over."""
         self._take_requests()  # its pipe may have been made anew
         ended = worker.poll() is not None
@@ -253,7 +255,7 @@ class Supervisor:
             self._ticker.wake()
         return self._stopper
 
-    def _advance_stop(self, stopper: Stopper, tree: ProcessTree, watch: Watch) -> bool:
+    def _advance_stop(self, stopper: Stopper, tree: ProcessTree, watch: RunMonitor) -> bool:
         """False once there is nothing more to wait for."""
         if not tree.members or stopper.is_hopeless(time.monotonic()):
             return False
@@ -313,12 +315,12 @@ class Supervisor:
         """Keep others out until the stick has reset, or they would take its absence as final."""
         deadline_s = time.monotonic() + _STICK_RESET_S
         used = self._ports and (self._used_ports or self._ports)
-        while self._turn.locks and self._status.run.pid and time.monotonic() < deadline_s:
-            sticks = sticks_for(used, self._surroundings.sticks())
+        while self._queue.locks and self._status.run.pid and time.monotonic() < deadline_s:
+            sticks = sticks_for(used, self._devices.sticks())
             if all(stick.ready_to_boot for stick in sticks):
                 break
             await asyncio.sleep(TICK_S)
-        self._turn.release()
+        self._queue.release()
 
 
 def _log_fault(_: object, context: dict[str, object]) -> None:

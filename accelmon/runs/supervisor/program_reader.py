@@ -21,7 +21,7 @@ _FLOOD_LINES = 32
 _DIGITS = b"0123456789"
 _PAST_BAR = re.compile(rb"(/s|s/\w+)\] *\S")  # the program has printed on the bar's line
 _SAMPLE_EVERY_S = 0.5
-_MOST_RESULTS = 200
+_MAX_RESULTS = 200
 _SECONDS_IN = {"s": 1, "seconds": 1, "ms": 1e-3, "milli-seconds": 1e-3, "us": 1e-6}
 _MULTIPLES = {"k": 1e3, "M": 1e6, "G": 1e9}
 
@@ -203,7 +203,7 @@ class ProgramReader:
         if (rate := _rate(groups)) is not None:
             self._has_result = True
             self._status.update(throughput_fps=rate, throughput_unit=_unit(pattern, groups))
-            if (label := groups.get("label")) and len(run.results) < _MOST_RESULTS:
+            if (label := groups.get("label")) and len(run.results) < _MAX_RESULTS:
                 repeats = sum(known.split(" #")[0] == label for known in run.results)
                 name = f"{label} #{repeats + 1}" if repeats else label
                 self._status.update(results=run.results | {name: rate})

@@ -5,24 +5,24 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from accelmon.diagnose import stall as diagnose_stall
-from accelmon.diagnose.stall import Scene, Thread
+from accelmon.diagnose.stall import StallContext, Thread
 from accelmon.model.run import Stall
 from accelmon.probes.linux import kernel_log, processes
 from accelmon.probes.linux.processes import Task
 from accelmon.runs.supervisor.status import Status
 from accelmon.runs.supervisor.watchdog import Alarm
 
-_MOST_STALLS = 1000
+_MAX_STALLS = 1000
 _STALLS_WITH_EVIDENCE = 20  # the first ones; the latest has it too
-_MOST_THREADS_READ = 2000
-_LONGEST_UPDATE_GAP_S = 5
+_MAX_THREADS_READ = 2000
+_MAX_UPDATE_GAP_S = 5
 
 
 def threads_of(members: Sequence[Task]) -> tuple[Thread, ...]:
     tasks = [thread for member in members for thread in processes.threads(member.pid)]
     return tuple(
         Thread(task.name, task.state, processes.wait_channel(task.pid))
-        for task in tasks[:_MOST_THREADS_READ]
+        for task in tasks[:_MAX_THREADS_READ]
     )
 
 
@@ -37,7 +37,7 @@ class StallLog:
         self._silent_at_alarm_s = 0.0
 
     def follow(
-        self, alarm: Alarm | None, scene: Callable[[Alarm], Scene], now_s: float
+        self, alarm: Alarm | None, scene: Callable[[Alarm], StallContext], now_s: float
     ) -> float | None:
         """Returns for how long the run has read `stalled`, if it does."""
         if alarm is None:
@@ -52,7 +52,7 @@ class StallLog:
             self._begin(alarm, scene(alarm))
             self._status.add_finding(diagnose_stall.ongoing(self._status.run))
         told_s = self._status.run.stalls[-1].duration_s
-        if self._duration_s(now_s) - told_s >= min(max(0.5, told_s / 20), _LONGEST_UPDATE_GAP_S):
+        if self._duration_s(now_s) - told_s >= min(max(0.5, told_s / 20), _MAX_UPDATE_GAP_S):
             self._update(now_s)
             self._status.add_finding(diagnose_stall.ongoing(self._status.run))
         return now_s - self._alarm_s
@@ -63,8 +63,8 @@ class StallLog:
             self._update(now_s)
             self._alarm_s = None
 
-    def _begin(self, alarm: Alarm, scene: Scene) -> None:
-        stalls = list(self._status.run.stalls[-_MOST_STALLS + 1 :])
+    def _begin(self, alarm: Alarm, scene: StallContext) -> None:
+        stalls = list(self._status.run.stalls[-_MAX_STALLS + 1 :])
         if len(stalls) > _STALLS_WITH_EVIDENCE:
             stalls[-1] = replace(stalls[-1], evidence=())
         stall = Stall(

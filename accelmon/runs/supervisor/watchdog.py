@@ -7,12 +7,12 @@ from typing import Literal, NamedTuple
 
 from accelmon.model.run import Phase
 
-SHORTEST_LIMIT_S = 1.8  # with polling and drawing, under 3 s from the last result to the screen
+MIN_LIMIT_S = 1.8  # with polling and drawing, under 3 s from the last result to the screen
 _TIMES_THE_USUAL = 5
 _STEADY_AFTER_GAPS = 4
 _STEADY_AFTER_S = 0.5
-_LONGEST_TICK_S = 1.0
-_LONGEST_WAKING_S = 5.0
+_MAX_TICK_S = 1.0
+_MAX_WAKING_S = 5.0
 
 
 class Deadline(NamedTuple):
@@ -37,7 +37,7 @@ def program_deadlines(stall_after_s: float) -> dict[Phase, Deadline]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Signs:
+class Activity:
     """What the worker's processes have done since the last tick."""
 
     cpu_s: float = 0.0
@@ -56,7 +56,7 @@ class Alarm(NamedTuple):
 class Watchdog:
     def __init__(self, deadlines: dict[Phase, Deadline], longest_pause_s: float | None) -> None:
         self._deadlines = deadlines
-        self._floor_s = max(longest_pause_s or 0, SHORTEST_LIMIT_S)
+        self._floor_s = max(longest_pause_s or 0, MIN_LIMIT_S)
         self._deadline = deadlines["start"]
         self._gaps_s: deque[float] = deque(maxlen=50)
         self._pacing = False
@@ -124,11 +124,11 @@ class Watchdog:
     def heard_output(self) -> None:
         self._idle_s = 0.0
 
-    def tick(self, elapsed_s: float, signs: Signs) -> None:
-        if elapsed_s > _LONGEST_TICK_S:
+    def tick(self, elapsed_s: float, signs: Activity) -> None:
+        if elapsed_s > _MAX_TICK_S:
             # We stood still ourselves: a suspend, a paused VM, a frozen container. That time is
             # not the worker's fault, and its device may need a moment to wake.
-            self._waking_s = min(elapsed_s, _LONGEST_WAKING_S)
+            self._waking_s = min(elapsed_s, _MAX_WAKING_S)
             return
         if self._waking_s > 0:
             self._waking_s -= elapsed_s

@@ -14,7 +14,7 @@ from accelmon.ui.fleet.state import HostState
 from accelmon.ui.foreign import swapped
 from accelmon.ui.keys import bindings
 from accelmon.ui.screens.details import Details
-from accelmon.ui.screens.listing import Listing
+from accelmon.ui.screens.listing import ListScreen
 from accelmon.ui.state import State
 from accelmon.ui.widgets.edges import TopLine
 from accelmon.ui.widgets.pane import ListPane
@@ -102,7 +102,7 @@ class Tally(TopLine):
         return [join([text(f" {units.count(counts.total(), 'host')}", "strong"), *parts], 2)]
 
 
-class Overview(Listing):
+class Overview(ListScreen):
     KEYS = keys.HOSTS
     BINDINGS = bindings(KEYS)
     LEGEND = (

@@ -12,9 +12,9 @@ from accelmon.ui.panes import device_graphs
 from accelmon.ui.screens.device_details import DeviceDetails
 from accelmon.ui.widgets.pane import ProbePane
 
-_LEAST_CARD_ROWS = 3
-_MOST_CARD_ROWS = 13
-_MOST_TAG_CHARACTERS = 8
+_MIN_CARD_ROWS = 3
+_MAX_CARD_ROWS = 13
+_MAX_TAG_CHARACTERS = 8
 _HOT_C = (75, 85)
 
 
@@ -39,8 +39,8 @@ class GpuPane(ProbePane[Device]):
             super().action_details()
 
     def draw_items(self, items: Sequence[Device], width: int, height: int) -> list[Line]:
-        rows = min(height // len(items), _MOST_CARD_ROWS)
-        if rows >= _LEAST_CARD_ROWS and width >= 70:
+        rows = min(height // len(items), _MAX_CARD_ROWS)
+        if rows >= _MIN_CARD_ROWS and width >= 70:
             return self.scrolled(lambda gpu: self._card(gpu, width - 2, rows), room=len(items))
         table = Table(_columns(items), width - 2)
         return self.scrolled(lambda gpu: [self._row(gpu, table)], room=height)
@@ -124,7 +124,7 @@ def _columns(gpus: Sequence[Device]) -> list[Column]:
 def _tag(gpu: Device) -> str:
     """What the process list and the findings call it, or the start of that."""
     short_id = summaries.short_id(gpu)
-    return short_id if len(short_id) <= _MOST_TAG_CHARACTERS else short_id.partition(".")[0]
+    return short_id if len(short_id) <= _MAX_TAG_CHARACTERS else short_id.partition(".")[0]
 
 
 def _name(gpu: Device, width: int) -> Line:

@@ -11,7 +11,7 @@ from accelmon.ui.draw.columns import Column, Table
 from accelmon.ui.draw.line import Line, join, spread, text
 from accelmon.ui.widgets.pane import ProbePane
 
-_MOST_ALIKE_APART = 2
+_MAX_ALIKE_APART = 2
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class OpenClPane(ProbePane[_Entry]):
             entries.append(_Entry(platform))
             # Where there are many, identical devices share a line.
             kinds = [_kind(device) for device in platform.devices]
-            apart = len(kinds) <= _MOST_ALIKE_APART
+            apart = len(kinds) <= _MAX_ALIKE_APART
             entries += [
                 _Entry(platform, device, 1 if apart else kinds.count(kind))
                 for position, (device, kind) in enumerate(zip(platform.devices, kinds, strict=True))

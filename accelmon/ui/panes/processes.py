@@ -17,7 +17,7 @@ from accelmon.ui.state import State
 from accelmon.ui.widgets.pane import ListPane
 
 
-class Row(NamedTuple):
+class ProcessRow(NamedTuple):
     process: DeviceProcess
     device: Device
 
@@ -27,7 +27,7 @@ class Row(NamedTuple):
 
 
 class _Column(NamedTuple):
-    value: Callable[[Row], Any]  # what it sorts by; None is unknown
+    value: Callable[[ProcessRow], Any]  # what it sorts by; None is unknown
     words: Callable[[Any], str] = units.text
     is_amount: bool = False  # right-aligned, and sorted largest first
     most: int = 0
@@ -51,7 +51,7 @@ _COLUMNS = {
 }
 
 
-class ProcessPane(ListPane[Row]):
+class ProcessPane(ListPane[ProcessRow]):
     TITLE = "Processes"
     BINDINGS = bindings(keys.ON_PROCESSES, on_list=True)
 
@@ -64,13 +64,15 @@ class ProcessPane(ListPane[Row]):
         self._words: list[str] = []
         self._sort, self._reversed = "load", False
         self._picked: object = None
-        self._listed: tuple[object, object, list[Row]] = (None, None, [])
+        self._listed: tuple[object, object, list[ProcessRow]] = (None, None, [])
 
-    def items(self) -> Sequence[Row]:
+    def items(self) -> Sequence[ProcessRow]:
         devices, order = self.state.snapshot.devices, (self._words, self._sort, self._reversed)
         if self._listed[0] is not devices or self._listed[1] != order:
             rows = (
-                Row(process, device) for device in devices for process in device.processes or ()
+                ProcessRow(process, device)
+                for device in devices
+                for process in device.processes or ()
             )
             self._listed = (devices, order, self._sorted(list(filter(self._matches, rows))))
             # The cursor stays with the process that was picked, wherever that moves to.
@@ -92,14 +94,14 @@ class ProcessPane(ListPane[Row]):
         hidden = any(d.processes is None and d.state == "ok" for d in self.state.snapshot.devices)
         return f"No process {'that can be seen from here ' if hidden else ''}uses a device."
 
-    def describe(self, item: Row) -> tuple[str, Callable[[], Facts]]:
+    def describe(self, item: ProcessRow) -> tuple[str, Callable[[], Facts]]:
         def current() -> Facts:
             row = next((row for row in self.items() if row.key == item.key), None)
             return gpu_facts.of_process(*row) if row else [("", "It has left the device.")]
 
         return f"Process {item.process.pid}", current
 
-    def draw_items(self, items: Sequence[Row], width: int, height: int) -> list[Line]:
+    def draw_items(self, items: Sequence[ProcessRow], width: int, height: int) -> list[Line]:
         nearby = items[max(0, self.cursor - height) : self.cursor + height]
         table = Table(_fitting(nearby, width), width - 2)
         rows = self.scrolled(lambda row: [_draw(row, table)], room=height - 1, top=1)
@@ -121,7 +123,7 @@ class ProcessPane(ListPane[Row]):
         rows = self.items()
         self.post_message(self.SignalWanted(rows[self.cursor].process if rows else None))
 
-    def _matches(self, row: Row) -> bool:
+    def _matches(self, row: ProcessRow) -> bool:
         if not self._words:
             return True
         process, device = row
@@ -131,7 +133,7 @@ class ProcessPane(ListPane[Row]):
         haystack = " ".join(str(part) for part in (*known, *where, run) if part).lower()
         return all(word in haystack for word in self._words)
 
-    def _sorted(self, rows: list[Row]) -> list[Row]:
+    def _sorted(self, rows: list[ProcessRow]) -> list[ProcessRow]:
         """Unknown values come last either way, and ties go to the larger user of memory."""
         column = _COLUMNS[self._sort]
         rows.sort(key=lambda row: -(row.process.memory_bytes or 0))
@@ -148,7 +150,7 @@ class ProcessPane(ListPane[Row]):
         return table.row({name: t.clickable(f"sort_by({name!r})") for name, t in titles.items()})
 
 
-def _fitting(rows: Sequence[Row], width: int) -> list[Column]:
+def _fitting(rows: Sequence[ProcessRow], width: int) -> list[Column]:
     columns = []
     for name, column in _COLUMNS.items():
         values = [column.value(row) for row in rows]
@@ -162,7 +164,7 @@ def _fitting(rows: Sequence[Row], width: int) -> list[Column]:
     return columns
 
 
-def _draw(row: Row, table: Table) -> Line:
+def _draw(row: ProcessRow, table: Table) -> Line:
     cells = {
         name: text(c.words(c.value(row))) for name, c in _COLUMNS.items() if name in table.widths
     }

@@ -12,7 +12,7 @@ from accelmon.ui.draw.line import Line, text
 from accelmon.ui.keys import bindings
 from accelmon.ui.panes.run_rows import RunTable
 from accelmon.ui.requests import Requests
-from accelmon.ui.screens.listing import Listing
+from accelmon.ui.screens.listing import ListScreen
 from accelmon.ui.state import State
 from accelmon.ui.widgets.pane import ListPane
 
@@ -74,7 +74,7 @@ class HistoryPane(ListPane[Run]):
         return all(word in haystack for word in self._words)
 
 
-class History(Listing):
+class HistoryScreen(ListScreen):
     KEYS = keys.HISTORY
     BINDINGS = bindings(KEYS)
 

@@ -14,7 +14,7 @@ from accelmon.ui.widgets.fields import Field
 from accelmon.ui.widgets.pane import Pane
 
 
-class Listing(BaseScreen[None]):
+class ListScreen(BaseScreen[None]):
     AUTO_FOCUS = "Pane"
     KEYS: ClassVar[tuple[keys.Key, ...]]
     LEGEND: ClassVar[tuple[tuple[str, str], ...]] = ()  # follows the keys in the help

@@ -25,7 +25,7 @@ from accelmon.ui.requests import Requests
 from accelmon.ui.run_fetcher import RunFetcher
 from accelmon.ui.screens.base import BaseScreen
 from accelmon.ui.screens.details import Details
-from accelmon.ui.screens.history import History
+from accelmon.ui.screens.history import HistoryScreen
 from accelmon.ui.screens.processes import Processes
 from accelmon.ui.state import State
 from accelmon.ui.timeline import Event
@@ -207,7 +207,7 @@ class MainScreen(BaseScreen[None]):
         self._requests.doctor()
 
     def action_history(self) -> None:
-        self.app.push_screen(History(self._state, self._source, self._requests))
+        self.app.push_screen(HistoryScreen(self._state, self._source, self._requests))
 
     def action_processes(self) -> None:
         self.app.push_screen(Processes(self._state, self._requests))

@@ -4,11 +4,11 @@ from accelmon.model import keys
 from accelmon.ui.keys import bindings
 from accelmon.ui.panes.processes import ProcessPane
 from accelmon.ui.requests import Requests
-from accelmon.ui.screens.listing import Listing
+from accelmon.ui.screens.listing import ListScreen
 from accelmon.ui.state import State
 
 
-class Processes(Listing):
+class Processes(ListScreen):
     KEYS = keys.PROCESSES
     BINDINGS = bindings(KEYS)
 

@@ -9,7 +9,7 @@ from textual.content import Content
 
 from accelmon.model import keys
 from accelmon.model.errors import UserError
-from accelmon.model.recovery import Plan, Step
+from accelmon.model.recovery import Plan, RecoveryStep
 from accelmon.sources.source import Source
 from accelmon.text import facts, summaries
 from accelmon.text.safe import printable
@@ -23,7 +23,7 @@ from accelmon.ui.state import State
 from accelmon.ui.widgets.pane import ListPane
 
 
-class StepList(ListPane[Step]):
+class StepList(ListPane[RecoveryStep]):
     TITLE = "Recover"
 
     def __init__(self, state: State, source: Source, plan: Plan) -> None:
@@ -35,10 +35,10 @@ class StepList(ListPane[Step]):
             (f"Not now: {plan.refusal}.", "bad") if plan.refusal else ("", "plain")
         )
 
-    def items(self) -> Sequence[Step]:
+    def items(self) -> Sequence[RecoveryStep]:
         return self._plan.steps
 
-    def draw_items(self, items: Sequence[Step], width: int, height: int) -> list[Line]:
+    def draw_items(self, items: Sequence[RecoveryStep], width: int, height: int) -> list[Line]:
         steps = self.scrolled(
             lambda step: [text(f"{step.number} {step.title}", "dim" if step.obstacle else "plain")],
             room=len(items),
@@ -62,12 +62,12 @@ class StepList(ListPane[Step]):
             title = f"Take step {step.number}?"
             self.app.push_screen(Question(self.state, title, words, lambda: self._begin(step)))
 
-    def _begin(self, step: Step) -> None:
+    def _begin(self, step: RecoveryStep) -> None:
         self._busy = True
         self._tell(f"Taking step {step.number}, then watching the port…", "warn")
         in_background(self, "a recovery step", lambda: self._take(step))
 
-    async def _take(self, step: Step) -> None:
+    async def _take(self, step: RecoveryStep) -> None:
         port = self._plan.device.id
         try:
             outcome = await self._source.recover(port, step.number)

@@ -28,7 +28,7 @@ from textual.widget import Widget
 from accelmon.text import plain
 from accelmon.text.safe import printable
 from accelmon.ui.tty.cells import BLANK, PLAIN, Cell, Pen, Row
-from accelmon.ui.tty.link import Link
+from accelmon.ui.tty.writer import TerminalWriter
 
 Segments = Iterable[tuple[str, Style | None]]
 Piece = tuple[int, int, Segments]  # at x and y
@@ -49,7 +49,7 @@ class CellDriver(LinuxDriver):
     def __init__(self, app: App[Any], **options: Any) -> None:
         super().__init__(app, **options)
         self.ascii_only = isinstance(app, CellApp) and app.ascii_only
-        self._link: Link | None = None
+        self._link: TerminalWriter | None = None
         self._rows: list[Row] = []
         self._is_unsent = self._is_showing = False
         self._is_old = os.environ.get("TERM", "").startswith(("linux", "vt")) or "STY" in os.environ
@@ -65,7 +65,7 @@ class CellDriver(LinuxDriver):
         if self._is_showing:  # continued after SIGSTOP, which gives no chance to leave first
             self.stop_application_mode()
             self.close()
-        self._link = self._link or Link(_TERMINAL)
+        self._link = self._link or TerminalWriter(_TERMINAL)
         super().start_application_mode()  # type: ignore[no-untyped-call]
         self._is_showing = bool(self._key_thread and self._key_thread.is_alive())  # not after `bg`
         if self._rows:  # back from Ctrl-Z

@@ -6,7 +6,7 @@ import termios
 import threading
 
 _TERMINAL = 0
-_PATIENCE_S = 0.8
+_TIMEOUT_S = 0.8
 _UNDO_MODES = (
     b"\x1b[?1000l\x1b[?1003l\x1b[?1015l\x1b[?1006l"  # mouse reports
     b"\x1b[?1004l\x1b[?2004l\x1b[?2048l\x1b[<u"  # focus, paste, resize and key reports
@@ -27,7 +27,7 @@ class Terminal:
     def insist_on_exit(self, code: int) -> None:
         """Textual waits for its last bytes to be taken, which on a dead link is for ever."""
         if self._settings is not None and self._deadline is None:
-            self._deadline = threading.Timer(_PATIENCE_S, self._exit, [code])
+            self._deadline = threading.Timer(_TIMEOUT_S, self._exit, [code])
             self._deadline.daemon = True
             self._deadline.start()
 

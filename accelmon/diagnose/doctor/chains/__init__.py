@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 
 from accelmon.diagnose.doctor.chains import amd, intel, myriad, nvidia, steps
-from accelmon.diagnose.doctor.chains.steps import Case, Step
-from accelmon.model.checkup import LINKS, Chain, Link
+from accelmon.diagnose.doctor.chains.steps import CheckResult, DeviceCheck
+from accelmon.model.checkup import LINKS, Chain, ChainLink
 from accelmon.model.device import Device
 from accelmon.model.finding import Finding
 from accelmon.model.setup import Setup
@@ -13,22 +13,24 @@ from accelmon.text import summaries
 
 
 def walk(device: Device, snapshot: Snapshot, setup: Setup) -> tuple[Chain, list[Finding]]:
-    case = Case(device, snapshot, setup)
-    links: list[Link] = []
+    case = DeviceCheck(device, snapshot, setup)
+    links: list[ChainLink] = []
     findings: list[Finding] = []
     # The steps are lazy, so none is judged past the first that is broken.
     for name, step in zip(LINKS, _family(device)(case), strict=False):
         finding_id = step.finding.id if step.finding else None
-        links.append(Link(name=name, state=step.state, detail=step.detail, finding_id=finding_id))
+        links.append(
+            ChainLink(name=name, state=step.state, detail=step.detail, finding_id=finding_id)
+        )
         findings += [step.finding] if step.finding else []
         if step.state == "broken" or step.is_last:
             break
-    links += [Link(name=name, state="unreached") for name in LINKS[len(links) :]]
+    links += [ChainLink(name=name, state="unreached") for name in LINKS[len(links) :]]
     label = summaries.device_label(device)
     return Chain(device_id=device.id, label=label, name=device.name, links=tuple(links)), findings
 
 
-def _family(device: Device) -> Callable[[Case], Iterator[Step]]:
+def _family(device: Device) -> Callable[[DeviceCheck], Iterator[CheckResult]]:
     if device.kind == "myriad":
         return myriad.stick
     families = {
@@ -41,15 +43,15 @@ def _family(device: Device) -> Callable[[Case], Iterator[Step]]:
     return family or _other
 
 
-def _other(case: Case) -> Iterator[Step]:
+def _other(case: DeviceCheck) -> Iterator[CheckResult]:
     device = case.device
     yield steps.hardware(case)
     yield steps.kernel_driver(case, "Install its maker's driver; `sudo dmesg` says if one failed.")
     yield steps.nodes(case, steps.compute_nodes(device)) if device.nodes else steps.NOT_CHECKED
     yield steps.NOT_CHECKED
     yield (
-        Step("ok", f"OpenCL offers {device.opencl_name}")
+        CheckResult("ok", f"OpenCL offers {device.opencl_name}")
         if device.opencl_name
         else steps.NOT_CHECKED
     )
-    yield Step("unneeded", "OpenVINO has no plugin for it")
+    yield CheckResult("unneeded", "OpenVINO has no plugin for it")

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from accelmon.diagnose.doctor.chains import steps
-from accelmon.diagnose.doctor.chains.steps import Case, Step
+from accelmon.diagnose.doctor.chains.steps import CheckResult, DeviceCheck
 
 
-def gpu(case: Case) -> Iterator[Step]:
+def gpu(case: DeviceCheck) -> Iterator[CheckResult]:
     yield steps.hardware(case)
     yield steps.kernel_driver(
         case, "Run `sudo modprobe amdgpu`; `sudo dmesg` names any missing firmware."
@@ -14,7 +14,11 @@ def gpu(case: Case) -> Iterator[Step]:
     rocm = case.setup.libraries.get("libhsa-runtime64.so.1")
     needs_kfd = rocm or case.setup.node("/dev/kfd").access != "absent"
     yield steps.nodes(case, [*steps.compute_nodes(case.device), *["/dev/kfd"] * bool(needs_kfd)])
-    yield Step("ok", f"ROCm's {rocm}") if rocm else Step("unneeded", "ROCm is not installed")
+    yield (
+        CheckResult("ok", f"ROCm's {rocm}")
+        if rocm
+        else CheckResult("unneeded", "ROCm is not installed")
+    )
     if files := steps.icds_like(case.setup, "amdocl|rusticl|mesaopencl"):
         yield steps.icd(case, files, "warning")
     else:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from accelmon.diagnose.doctor.chains import steps
-from accelmon.diagnose.doctor.chains.steps import Case, Step
+from accelmon.diagnose.doctor.chains.steps import CheckResult, DeviceCheck
 
 # Gen8, Gen9 and Gen11, by the start of the PCI device id.
 _LEGACY = ("16", "19", "22", "59", "87", "3e", "9b", "31", "8a", "45", "4e", "0a84", "1a8", "5a8")
@@ -16,7 +16,7 @@ _NPU_COMPILERS = ("libnpu_driver_compiler.so", "libopenvino_intel_npu_compiler_l
 _NPU_RELEASES = "from the releases of Intel's linux-npu-driver"
 
 
-def gpu(case: Case) -> Iterator[Step]:
+def gpu(case: DeviceCheck) -> Iterator[CheckResult]:
     yield steps.hardware(case)
     yield steps.kernel_driver(
         case,
@@ -34,7 +34,7 @@ def gpu(case: Case) -> Iterator[Step]:
     )
 
 
-def npu(case: Case) -> Iterator[Step]:
+def npu(case: DeviceCheck) -> Iterator[CheckResult]:
     yield steps.hardware(case)
     yield _npu_driver(case)
     yield steps.nodes(case, case.device.nodes)
@@ -48,15 +48,15 @@ def npu(case: Case) -> Iterator[Step]:
     )
 
 
-def _model(case: Case) -> str:
+def _model(case: DeviceCheck) -> str:
     return (case.device.pci_id or "")[5:]
 
 
-def _opencl_driver(case: Case) -> Step:
+def _opencl_driver(case: DeviceCheck) -> CheckResult:
     setup, files = case.setup, steps.icds_like(case.setup, _ITS_ICD)
     legacy = _model(case).startswith(_LEGACY)
     if case.device.opencl_name:
-        return Step("ok", f"OpenCL offers {case.device.opencl_name}")
+        return CheckResult("ok", f"OpenCL offers {case.device.opencl_name}")
     if _model(case).startswith(("0", "2")) and not legacy:
         step = case.fault(
             "opencl-driver-missing",
@@ -95,7 +95,7 @@ def _opencl_driver(case: Case) -> Step:
             f"Release {version} is installed." if version else "The installed one finds no device.",
             fix=f"{_LEGACY_PACKAGE} It can stand beside the current one.",
         )
-    return Step("ok", " ".join(filter(None, ("Intel's OpenCL driver", version))))
+    return CheckResult("ok", " ".join(filter(None, ("Intel's OpenCL driver", version))))
 
 
 _LEGACY_PACKAGE = (
@@ -103,7 +103,7 @@ _LEGACY_PACKAGE = (
 )
 
 
-def _install_current(case: Case) -> str:
+def _install_current(case: DeviceCheck) -> str:
     return case.install(
         apt="intel-opencl-icd",
         dnf="intel-compute-runtime",
@@ -112,7 +112,7 @@ def _install_current(case: Case) -> str:
     )
 
 
-def _install_legacy(case: Case) -> str:
+def _install_legacy(case: DeviceCheck) -> str:
     host = case.setup.host
     last = _LAST_UNSPLIT.get(next(iter(host.distribution_ids), ""))
     if last and host.release and _numbers(host.release) <= last:
@@ -123,9 +123,9 @@ def _install_legacy(case: Case) -> str:
     return f"{_LEGACY_PACKAGE} Later releases of intel-opencl-icd leave this GPU out."
 
 
-def _unregistered(case: Case) -> Step:
+def _unregistered(case: DeviceCheck) -> CheckResult:
     if not (library := case.setup.libraries.get("libigdrcl.so")):
-        return Step("ok", f"OpenCL offers {case.device.opencl_name}")
+        return CheckResult("ok", f"OpenCL offers {case.device.opencl_name}")
     return case.fault(
         "opencl-icd-broken",
         "no .icd file names its OpenCL driver",
@@ -135,7 +135,7 @@ def _unregistered(case: Case) -> Step:
     )
 
 
-def _npu_driver(case: Case) -> Step:
+def _npu_driver(case: DeviceCheck) -> CheckResult:
     step = steps.kernel_driver(
         case,
         "Run `sudo modprobe intel_vpu` and read `sudo dmesg`. It needs Linux 6.3 or later, and a "
@@ -156,7 +156,7 @@ def _npu_driver(case: Case) -> Step:
     )
 
 
-def _npu_libraries(case: Case) -> Step:
+def _npu_libraries(case: DeviceCheck) -> CheckResult:
     found = case.setup.libraries
     if stale := found.get("libze_intel_vpu.so.1"):
         return case.fault(
@@ -190,7 +190,7 @@ def _npu_libraries(case: Case) -> Step:
             fix=f"Install intel-driver-compiler-npu, {_NPU_RELEASES}.",
             severity="warning",
         )
-    return Step("ok", "Level Zero, its NPU driver and the compiler")
+    return CheckResult("ok", "Level Zero, its NPU driver and the compiler")
 
 
 def _numbers(version: str) -> tuple[int, ...]:

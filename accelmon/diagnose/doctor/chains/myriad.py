@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from accelmon.diagnose.doctor.chains import steps
-from accelmon.diagnose.doctor.chains.steps import Case, Step
+from accelmon.diagnose.doctor.chains.steps import CheckResult, DeviceCheck
 from accelmon.text import advice
 
 # By vendor alone, because the product id changes at each boot.
@@ -16,16 +16,16 @@ _ADD_RULE = (
 _CONTAINER_FLAGS = "-v /dev/bus/usb:/dev/bus/usb --device-cgroup-rule='c 189:* rmw'"
 
 
-def stick(case: Case) -> Iterator[Step]:
+def stick(case: DeviceCheck) -> Iterator[CheckResult]:
     yield steps.hardware(case)
-    yield Step("unneeded", "programs reach it through libusb")
+    yield CheckResult("unneeded", "programs reach it through libusb")
     yield _node(case)
     yield _libusb(case)
     yield steps.NO_ICD_NEEDED
     yield _plugin(case)
 
 
-def _node(case: Case) -> Step:
+def _node(case: DeviceCheck) -> CheckResult:
     setup, link = case.setup, case.device.usb
     node = setup.node(link.node if link and link.node else "/dev/bus/usb")
     has_rule = setup.myriad_rules_cover_booted
@@ -58,9 +58,9 @@ def _node(case: Case) -> Step:
     )
 
 
-def _libusb(case: Case) -> Step:
+def _libusb(case: DeviceCheck) -> CheckResult:
     if path := case.setup.libraries.get("libusb-1.0.so.0"):
-        return Step("ok", path)
+        return CheckResult("ok", path)
     install = case.install(
         apt="libusb-1.0-0", dnf="libusb1", pacman="libusb", zypper="libusb-1_0-0"
     )
@@ -73,14 +73,14 @@ def _libusb(case: Case) -> Step:
     )
 
 
-def _plugin(case: Case) -> Step:
+def _plugin(case: DeviceCheck) -> CheckResult:
     able = [install for install in case.setup.openvino_installs if install.has_myriad_plugin]
     if able:
-        return Step("ok", f"the OpenVINO of {able[0].setup_script} has the MYRIAD plugin")
+        return CheckResult("ok", f"the OpenVINO of {able[0].setup_script} has the MYRIAD plugin")
     if case.setup.myriad_runtimes:
-        return Step("ok", f"{case.setup.myriad_runtimes[0]} can drive it")
+        return CheckResult("ok", f"{case.setup.myriad_runtimes[0]} can drive it")
     if case.device.openvino_name:
-        return Step("ok", f"OpenVINO offers {case.device.openvino_name}")
+        return CheckResult("ok", f"OpenVINO offers {case.device.openvino_name}")
     return case.fault(
         "myriad-plugin-missing",
         "no OpenVINO that was found has the MYRIAD plugin",

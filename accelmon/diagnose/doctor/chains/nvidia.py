@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from accelmon.diagnose.doctor.chains import steps
-from accelmon.diagnose.doctor.chains.steps import Case, Step
+from accelmon.diagnose.doctor.chains.steps import CheckResult, DeviceCheck
 
 _WSL_LIBRARIES = "/usr/lib/wsl/"
 _FIRST_TURING_ID = "1e00"
 
 
-def gpu(case: Case) -> Iterator[Step]:
+def gpu(case: DeviceCheck) -> Iterator[CheckResult]:
     yield steps.hardware(case)
     yield _module(case)
     yield _nodes(case)
@@ -28,7 +28,7 @@ def gpu(case: Case) -> Iterator[Step]:
     yield steps.openvino_elsewhere(case)
 
 
-def _install_driver(case: Case) -> str:
+def _install_driver(case: DeviceCheck) -> str:
     if case.is_on("ubuntu"):
         return "Run `sudo ubuntu-drivers install`"
     if (case.device.pci_id or "ffff:ffff")[5:] < _FIRST_TURING_ID and not case.is_on("debian"):
@@ -42,7 +42,7 @@ def _install_driver(case: Case) -> str:
     return f"{command}, with RPM Fusion enabled" if needs_rpm_fusion else command
 
 
-def _module(case: Case) -> Step:
+def _module(case: DeviceCheck) -> CheckResult:
     setup, install = case.setup, _install_driver(case)
     if case.device.driver in ("nouveau", "nova", "NovaCore"):
         return case.fault(
@@ -68,7 +68,7 @@ def _module(case: Case) -> Step:
     return steps.kernel_driver(case, fix, "nvidia-driver-not-loaded", why)
 
 
-def _nodes(case: Case) -> Step:
+def _nodes(case: DeviceCheck) -> CheckResult:
     setup = case.setup
     if setup.host.wsl:
         return steps.nodes(case, ["/dev/dxg"])
@@ -80,17 +80,17 @@ def _nodes(case: Case) -> Step:
     paths = ["/dev/nvidiactl", own]
     answers = case.device.driver_version is not None and case.device.state != "denied"
     if answers and any(setup.node(path).access == "absent" for path in paths):
-        return Step("ok", "NVML can open it")
+        return CheckResult("ok", "NVML can open it")
     if case.asked("nvml") and case.device.state == "unknown" and setup.host.container:
-        return Step(
+        return CheckResult(
             "unneeded", "this container was given other GPUs, but not this one", is_last=True
         )
     if not setup.host.container and all(setup.node(path).access == "absent" for path in paths):
-        return Step("unknown", "NVIDIA's libraries make its nodes when they are first used")
+        return CheckResult("unknown", "NVIDIA's libraries make its nodes when they are first used")
     return steps.nodes(case, paths, "--gpus all")
 
 
-def _libraries(case: Case) -> Step:
+def _libraries(case: DeviceCheck) -> CheckResult:
     setup = case.setup
     module, library = setup.nvidia_module_version, setup.nvidia_library_version
     refused = case.snapshot.probe("nvml").error_code == "NVML_ERROR_LIB_RM_VERSION_MISMATCH"
@@ -111,7 +111,7 @@ def _libraries(case: Case) -> Step:
         name for name in ("libnvidia-ml.so.1", "libcuda.so.1") if name not in setup.libraries
     ]
     if not missing:
-        return Step("ok", " ".join(filter(None, ("libcuda and libnvidia-ml", library))))
+        return CheckResult("ok", " ".join(filter(None, ("libcuda and libnvidia-ml", library))))
     if setup.host.container:
         fix = "Start the container with `--gpus all -e NVIDIA_DRIVER_CAPABILITIES=compute,utility`."
     elif setup.host.wsl:

@@ -20,19 +20,19 @@ _MANAGERS |= {"arch": "pacman", "suse": "zypper", "opensuse": "zypper"}
 _STATES: dict[Severity, LinkState] = {"error": "broken", "warning": "doubtful", "info": "unneeded"}
 
 
-class Step(NamedTuple):
+class CheckResult(NamedTuple):
     state: LinkState
     detail: str
     finding: Finding | None = None
     is_last: bool = False  # although nothing is broken
 
 
-NOT_CHECKED = Step("unknown", "not checked for this kind of device")
-NO_ICD_NEEDED = Step("unneeded", "it does not use OpenCL")
+NOT_CHECKED = CheckResult("unknown", "not checked for this kind of device")
+NO_ICD_NEEDED = CheckResult("unneeded", "it does not use OpenCL")
 
 
 @dataclass(frozen=True)
-class Case:
+class DeviceCheck:
     device: Device
     snapshot: Snapshot
     setup: Setup
@@ -45,7 +45,7 @@ class Case:
         fix: str,
         severity: Severity = "error",
         path: str | None = None,
-    ) -> Step:
+    ) -> CheckResult:
         """`what` follows the device's name."""
         finding = Finding(
             id=finding_id,
@@ -56,7 +56,7 @@ class Case:
             subject=self.device.id,
             path=path,
         )
-        return Step(_STATES[severity], what, finding)
+        return CheckResult(_STATES[severity], what, finding)
 
     def install(self, **packages: str) -> str:
         return install(self.setup, **packages)
@@ -81,23 +81,23 @@ def install(setup: Setup, **packages: str) -> str:
     return f"Run `sudo {manager} {verb} {packages[manager]}`"
 
 
-def hardware(case: Case) -> Step:
+def hardware(case: DeviceCheck) -> CheckResult:
     device = case.device
     told = case.snapshot.findings_about(device.id)
     if logged := next((finding for finding in told if finding.id == "gpu-lost"), None):
-        return Step("broken", logged.title, logged)
+        return CheckResult("broken", logged.title, logged)
     if device.state in ("lost", "unresponsive", "missing", "wedged"):
         finding = replace(told[0], severity="error") if told else None
-        return Step("broken", summaries.device_state(device), finding)
+        return CheckResult("broken", summaries.device_state(device), finding)
     where = f"{device.id} ({device.pci_id})" if device.pci_id else device.id
-    return Step(
+    return CheckResult(
         "ok", f"{where}, {device.state}" if device.state in ("asleep", "idle", "booted") else where
     )
 
 
 def kernel_driver(
-    case: Case, fix: str, finding_id: str = "kernel-driver-missing", *evidence: str
-) -> Step:
+    case: DeviceCheck, fix: str, finding_id: str = "kernel-driver-missing", *evidence: str
+) -> CheckResult:
     device, host = case.device, case.setup.host
     if device.driver in ("vfio-pci", "pci-stub"):
         return case.fault(
@@ -108,7 +108,7 @@ def kernel_driver(
             severity="info",
         )._replace(is_last=True)
     if device.state != "no-driver":
-        return Step(
+        return CheckResult(
             "ok", " ".join(filter(None, (device.driver or "loaded", device.driver_version)))
         )
     options = " ".join(host.kernel_options)
@@ -129,13 +129,13 @@ def compute_nodes(device: Device) -> list[str]:
     return [node for node in device.nodes if "/card" not in node]
 
 
-def nodes(case: Case, paths: Sequence[str], container_flags: str = "") -> Step:
+def nodes(case: DeviceCheck, paths: Sequence[str], container_flags: str = "") -> CheckResult:
     found = [case.setup.node(path) for path in paths]
     if refused := [node for node in found if node.access in ("denied", "forbidden")]:
         return _refused(case, refused[0])
     absent = [node.path for node in found if node.access == "absent"]
     if found and not absent:
-        return Step("ok", f"this user may open {', '.join(paths)}")
+        return CheckResult("ok", f"this user may open {', '.join(paths)}")
     missing = f"There is no {absent[0] if absent else 'node for it in /dev'}."
     if container := case.setup.host.container:
         usual_flags = " ".join(f"--device {path}" for path in paths) or "--device /dev/dri"
@@ -163,7 +163,7 @@ def describe(node: Node) -> str:
     return f"{node.mode} {node.owner} {node.group or node.group_id} {node.path}"
 
 
-def _refused(case: Case, node: Node) -> Step:
+def _refused(case: DeviceCheck, node: Node) -> CheckResult:
     user, group = shlex.quote(case.setup.user or "USER"), node.group or str(node.group_id)
     why = f"{case.setup.user} is not in the group {group}."
     if node.access == "forbidden":
@@ -210,7 +210,7 @@ def tried(snapshot: Snapshot, file: IcdFile) -> Icd:
     return next((icd for icd in snapshot.icds if icd.source == file.source), from_files)
 
 
-def icd(case: Case, files: Sequence[IcdFile], severity: Severity) -> Step:
+def icd(case: DeviceCheck, files: Sequence[IcdFile], severity: Severity) -> CheckResult:
     """The best of the ICD files that could serve it, of which there is at least one."""
     outcomes = [tried(case.snapshot, file) for file in files if not file.hidden]
     if not outcomes:
@@ -228,9 +228,9 @@ def icd(case: Case, files: Sequence[IcdFile], severity: Severity) -> Step:
     best = min(outcomes, key=lambda each: (each.broken, each.state != "ok"))
     if best.broken:
         finding = replace(machine.broken_icd(best), severity=severity)
-        return Step(_STATES[severity], f"{best.source} {summaries.icd(best)}", finding)
+        return CheckResult(_STATES[severity], f"{best.source} {summaries.icd(best)}", finding)
     if best.state == "ok":
-        return Step("ok", best.source)
+        return CheckResult("ok", best.source)
     return case.fault(
         "device-not-available",
         "its OpenCL driver loads, but does not offer it",
@@ -240,13 +240,13 @@ def icd(case: Case, files: Sequence[IcdFile], severity: Severity) -> Step:
     )
 
 
-def openvino_elsewhere(case: Case) -> Step:
+def openvino_elsewhere(case: DeviceCheck) -> CheckResult:
     """For a GPU that is not Intel's."""
     if (
         any(gpu.vendor == "Intel" and gpu.kind == "gpu" for gpu in case.snapshot.gpus)
         and not case.device.openvino_name
     ):
-        return Step("unneeded", "OpenVINO's GPU plugin is for Intel's GPUs")
+        return CheckResult("unneeded", "OpenVINO's GPU plugin is for Intel's GPUs")
     listed = case.device.openvino_name
     return case.fault(
         "device-not-available",
@@ -259,12 +259,14 @@ def openvino_elsewhere(case: Case) -> Step:
     )
 
 
-def openvino_offers(case: Case, plugin: str, fix: str) -> Step:
+def openvino_offers(case: DeviceCheck, plugin: str, fix: str) -> CheckResult:
     offered = [d.name for d in case.snapshot.openvino_devices if d.name.startswith(plugin)]
     if offered:
-        return Step("ok", f"OpenVINO offers {case.device.openvino_name or ', '.join(offered)}")
+        return CheckResult(
+            "ok", f"OpenVINO offers {case.device.openvino_name or ', '.join(offered)}"
+        )
     if not case.asked("openvino"):
-        return Step("unknown", "OpenVINO was not asked, or did not answer")
+        return CheckResult("unknown", "OpenVINO was not asked, or did not answer")
     names = ", ".join(device.name for device in case.snapshot.openvino_devices)
     return case.fault(
         "device-not-available", "OpenVINO does not offer it", f"It offers {names}.", fix=fix

@@ -13,12 +13,12 @@ from accelmon.ui.tty.cells import CellWriter, Row
 # sshd takes megabytes without blocking, so only the terminal's answer shows how far behind it is.
 _ASK = b"\x1b[6n"
 _ASK_EVERY_BYTES = 2048
-_MOST_UNANSWERED = 2
+_MAX_UNANSWERED = 2
 _ASK_AGAIN_S = 5
 _STALLED_AFTER_S = 2
 
 
-class Link:
+class TerminalWriter:
     def __init__(self, descriptor: int) -> None:
         self._descriptor = _reopened(descriptor)
         self._cells = CellWriter()
@@ -50,10 +50,10 @@ class Link:
             self._answers, self._unanswered = True, max(0, self._unanswered - 1)
             self._turn.notify_all()
 
-    def await_answers(self, most_s: float) -> None:
+    def await_answers(self, timeout_s: float) -> None:
         """One that came after we had left would be typed into the shell."""
         with self._turn:
-            self._turn.wait_for(lambda: not (self._answers and self._unanswered), most_s)
+            self._turn.wait_for(lambda: not (self._answers and self._unanswered), timeout_s)
 
     def close(self) -> None:
         with self._turn:
@@ -81,7 +81,7 @@ class Link:
         return bool(controls) or not self._closing
 
     def _is_behind(self) -> bool:
-        return self._answers and self._unanswered >= _MOST_UNANSWERED
+        return self._answers and self._unanswered >= _MAX_UNANSWERED
 
     def _send_frame(self, changes: str) -> None:
         data = changes.encode(errors="replace")

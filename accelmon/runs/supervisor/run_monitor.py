@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 
 from accelmon.diagnose import run as diagnose_run
-from accelmon.diagnose.stall import Scene
+from accelmon.diagnose.stall import StallContext
 from accelmon.jobs import targets
 from accelmon.model.device import Device
 from accelmon.model.run import FOR_INPUT, FOR_READER, Phase, Readings
@@ -14,16 +14,16 @@ from accelmon.probes.myriad import boot_mutex
 from accelmon.probes.sysroot import LIVE
 from accelmon.runs.boot_safety import BootGuard, Danger, sticks_for
 from accelmon.runs.supervisor import stalls
+from accelmon.runs.supervisor.activity import ActivityMeter
 from accelmon.runs.supervisor.benchmark_reader import BenchmarkReader
+from accelmon.runs.supervisor.device_monitor import DeviceMonitor
 from accelmon.runs.supervisor.device_use import DeviceTally
 from accelmon.runs.supervisor.recorder import Recorder
 from accelmon.runs.supervisor.status import Status
 from accelmon.runs.supervisor.streams import Streams
-from accelmon.runs.supervisor.surroundings import Surroundings
 from accelmon.runs.supervisor.terminal_input import TerminalInput
 from accelmon.runs.supervisor.ticker import TICK_S
 from accelmon.runs.supervisor.tree import ProcessTree
-from accelmon.runs.supervisor.vitals import Vitals
 from accelmon.runs.supervisor.watchdog import Alarm, Watchdog
 
 _LOOK_CLOSELY_AFTER_S = 0.7  # a healthy benchmark reports sooner, and so pays nothing for this
@@ -38,14 +38,14 @@ _NEEDS_CPU_PERCENT = 10
 _LOG_READINGS_EVERY_S = 5
 
 
-class Watch:
+class RunMonitor:
     def __init__(
         self,
         status: Status,
         recorder: Recorder,
         tree: ProcessTree,
         watchdog: Watchdog,
-        surroundings: Surroundings,
+        devices: DeviceMonitor,
         guard: BootGuard,
     ) -> None:
         self._status = status
@@ -53,9 +53,9 @@ class Watch:
         self._recorder = recorder
         self._tree = tree
         self._watchdog = watchdog
-        self._surroundings = surroundings
+        self._devices = devices
         self._guard = guard
-        self._vitals = Vitals()
+        self._activity = ActivityMeter()
         self._cpu_sensors = CpuSensors(LIVE)
         self._tally = DeviceTally()
         self._stall_log = stalls.StallLog(status)
@@ -70,7 +70,7 @@ class Watch:
 
     def danger(self) -> Danger:
         """Look afresh. The mutex is read last, so that a signal can follow at once."""
-        self._sticks = sticks_for(self._target.stick_ports, self._surroundings.sticks())
+        self._sticks = sticks_for(self._target.stick_ports, self._devices.sticks())
         self._mutex = boot_mutex.read()
         return self._guard.danger(self._mutex, self._sticks, self._tree.pids, time.monotonic())
 
@@ -94,8 +94,8 @@ class Watch:
         self._status.update(waiting=waiting)
 
         closely = self._watchdog.silent_s >= _LOOK_CLOSELY_AFTER_S
-        signs = self._vitals.observe(self._tree.members, now_s, closely=closely)
-        worked = signs.worked or self._surroundings.gpu_is_working(own_pids)
+        signs = self._activity.observe(self._tree.members, now_s, closely=closely)
+        worked = signs.worked or self._devices.gpu_is_working(own_pids)
         ticked_s, self._ticked_s = self._ticked_s, processes.uptime_s()
         signs = replace(signs, worked=worked, excused=streams.lagged() or waiting is not None)
         self._watchdog.tick(self._ticked_s - ticked_s, signs)
@@ -103,7 +103,7 @@ class Watch:
         # Near an alarm, the evidence must be fresh.
         calm_s = min(self._watchdog.idle_s, self._watchdog.seconds_to_alarm)
         is_idle = calm_s >= _IDLE_AFTER_S and not self._target.stick_ports
-        self._surroundings.is_idle = self._tree.is_idle = is_idle
+        self._devices.is_idle = self._tree.is_idle = is_idle
         if now_s - self._readings_s >= (_IDLE_READINGS_EVERY_S if is_idle else _READINGS_EVERY_S):
             self._take_readings(now_s)
         return self._stall_log.follow(self._watchdog.alarm, self._scene, now_s)
@@ -129,22 +129,22 @@ class Watch:
             self._before_boot = phase
 
     def _take_readings(self, now_s: float) -> None:
-        run, around, own_pids = self._status.run, self._surroundings, self._tree.pids
-        around.pci_addresses = run.pci_addresses
-        around.on_cpu_only = run.execution_devices == ("CPU",)
+        run, devices, own_pids = self._status.run, self._devices, self._tree.pids
+        devices.pci_addresses = run.pci_addresses
+        devices.on_cpu_only = run.execution_devices == ("CPU",)
         sticks = [replace(stick, story=None) for stick in self._guard.own_sticks or self._sticks]
-        readings = around.readings(own_pids, self._vitals.cpu_percent, sticks)
-        self._status.update(readings=readings, versions=run.versions | around.driver_versions())
+        readings = devices.readings(own_pids, self._activity.cpu_percent, sticks)
+        self._status.update(readings=readings, versions=run.versions | devices.driver_versions())
         if now_s >= self._next_log_s:
             self._next_log_s = now_s + _LOG_READINGS_EVERY_S
             self._recorder.keep_readings(readings)
         span_s, self._readings_s = min(now_s - self._readings_s, _LOG_READINGS_EVERY_S), now_s
 
-        other_load = around.other_gpu_load(own_pids)
+        other_load = devices.other_gpu_load(own_pids)
         on_cpu = "CPU" in (run.execution_devices or self._target.kinds)
         needs_cpu = (readings.worker_cpu_percent or 0) >= _NEEDS_CPU_PERCENT
         if on_cpu and (needs_cpu if run.job.program else run.phase == "measure"):
-            other_load = other_load or around.other_cpu_load(self._vitals.cpu_s, now_s)
+            other_load = other_load or devices.other_cpu_load(self._activity.cpu_s, now_s)
         if other_load:
             self._status.add_finding(diagnose_run.other_load(run, other_load))
         self._tally_use(readings, on_cpu, span_s)
@@ -162,24 +162,24 @@ class Watch:
             return
         if on_cpu:
             self._tally.add("CPU", *of_cpu, span_s)
-        for gpu in self._surroundings.gpus(self._tree.pids):
+        for gpu in self._devices.gpus(self._tree.pids):
             exact_percent = None if gpu.util_bound == "upper" else gpu.util_percent
             self._tally.add(
                 gpu.id, exact_percent, gpu.temperature_c, gpu.power_w, gpu.throttle_reasons, span_s
             )
         self._status.update(device_use=self._tally.uses)
 
-    def _scene(self, alarm: Alarm) -> Scene:
+    def _scene(self, alarm: Alarm) -> StallContext:
         source, run = self.stack_source, self._status.run
-        return Scene(
+        return StallContext(
             phase=run.phase,
             rule=alarm.rule,
             silent_s=alarm.silent_s,
             limit_s=alarm.limit_s,
             usual_s=self._watchdog.usual_s,
             threads=stalls.threads_of(self._tree.members),
-            cpu_percent=self._vitals.cpu_percent,
-            devices=(*self._surroundings.gpus(self._tree.pids), *self._sticks),
+            cpu_percent=self._activity.cpu_percent,
+            devices=(*self._devices.gpus(self._tree.pids), *self._sticks),
             host_cpu_percent=run.readings.host_cpu_percent if run.readings else None,
             stack=source.stack if source else (),
             stack_age_s=time.monotonic() - source.stack_s if source else 0,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from accelmon.probes.linux import fdinfo, processes
 from accelmon.probes.linux.processes import Task
-from accelmon.runs.supervisor.watchdog import Signs
+from accelmon.runs.supervisor.watchdog import Activity
 
 # Feeding an accelerator takes a per cent of a core. A loop that sleeps and polls takes less.
 _WORK_CPU_S = 0.04
@@ -14,7 +14,7 @@ _WORK_WITHIN_S = 8
 _LOAD_WINDOW_S = 1.5
 
 
-class Vitals:
+class ActivityMeter:
     def __init__(self) -> None:
         self.cpu_s = 0.0  # in all, so far
         self._last_sum_s = 0.0
@@ -22,7 +22,7 @@ class Vitals:
         self._history: deque[tuple[float, float]] = deque()  # time, cpu_s
         self._mark = (0.0, 0.0, 0)  # time, cpu_s and bytes when work was last seen
 
-    def observe(self, members: Sequence[Task], now_s: float, *, closely: bool) -> Signs:
+    def observe(self, members: Sequence[Task], now_s: float, *, closely: bool) -> Activity:
         """Threads and devices cost more to read, so they are read only when `closely`."""
         sum_s = sum(member.cpu_s for member in members)
         new_cpu_s = max(0.0, sum_s - self._last_sum_s)  # an orphan takes its share with it
@@ -38,7 +38,7 @@ class Vitals:
             if "R" not in states:
                 states |= {t.state for member in members for t in processes.threads(member.pid)}
             worked = worked or self._engines_worked(members)
-        return Signs(
+        return Activity(
             cpu_s=new_cpu_s,
             worked=worked,
             runnable="R" in states,

@@ -20,7 +20,7 @@ _DEVICE_LIST_TIMEOUT_S = 10
 _GONE_FOR_GOOD_S = 3  # a stick is off the bus for about half a second as it resets
 
 
-class Turn:
+class DeviceQueue:
     """One user's runs go in the order of their ids. Locks keep users apart on a Myriad."""
 
     def __init__(self, run: Run, now_s: float) -> None:

@@ -96,7 +96,7 @@ def wants_binary(from_log: Sequence[Finding]) -> bool:
     return has_trait(from_log[0].id, Trait.CUDA_CODE)
 
 
-def sharpen(
+def refine(
     from_log: Sequence[Finding], checkup: Checkup, snapshot: Snapshot, asked_for: Hardware | None
 ) -> tuple[Finding, ...]:
     """The machine's cause, if it has one, goes first, and its fix replaces the log's guesses."""

@@ -23,13 +23,13 @@ from accelmon.probes.sysroot import LIVE
 from accelmon.text import summaries
 
 _BUSY_GPU_PERCENT = 5
-_MOST_KEPT_PROCESSES = 32
+_MAX_KEPT_PROCESSES = 32
 _OTHER_CPU_SHARE = 0.25
 _OTHER_CPU_WINDOW_S = 2
 _IDLE_REST_S = 2.5
 
 
-class Surroundings:
+class DeviceMonitor:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._stick_watch = StickWatch() if targets.of(job).stick_ports else None
@@ -167,6 +167,6 @@ def _may_work(process: DeviceProcess, gpu: Device) -> bool:
 def _brief(device: Device) -> Device:
     """A run's folder is no place for other people's command lines."""
     kept = (
-        replace(p, command=None, user=None) for p in (device.processes or ())[:_MOST_KEPT_PROCESSES]
+        replace(p, command=None, user=None) for p in (device.processes or ())[:_MAX_KEPT_PROCESSES]
     )
     return replace(device, processes=tuple(kept)) if device.processes else device
