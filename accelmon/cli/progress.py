@@ -13,18 +13,20 @@ _LOG_EVERY_S = 5
 _BAR_CELLS = 16
 
 
+def how_to_follow(run_id: str) -> str:
+    return f"`accelmon show {run_id}` shows its progress; `accelmon stop {run_id}` stops it."
+
+
 class RunNotices:
-    """The things worth a line of their own, each said once."""
+    """Waits and stalls, each printed once."""
 
     def __init__(self) -> None:
         self._said: set[object] = set()
 
-    def news(self, run: Run) -> list[str]:
+    def new_lines(self, run: Run) -> list[str]:
         remarks: dict[object, list[str]] = {}
         if run.stop_is_held:
-            force = (
-                f"A signal now could wedge it; `accelmon stop --force {run.id}` takes that risk."
-            )
+            force = f"A signal now could wedge the stick; `accelmon stop --force {run.id}` takes that risk."
             remarks["held"] = [f"{summaries.run_wait(run)}. {force}"]
         elif run.waiting and run.waiting not in (FOR_INPUT, FOR_READER):  # which the user can see
             remarks[run.waiting] = [f"run {run.id} is waiting {run.waiting}"]

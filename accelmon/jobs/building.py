@@ -1,5 +1,6 @@
 """From options' values to a job, and the one check of those values, wherever they come from."""
 
+import contextlib
 import difflib
 import re
 import shlex
@@ -38,11 +39,8 @@ def parse(option: Option, text: str) -> Any:
         if word in _YES + _NO:
             return word in _YES
     elif option.kind in (int, float):
-        if re.fullmatch(r"[+-]?[\w.+-]{1,20}", text, re.ASCII):
-            try:
-                return option.kind(text)
-            except ValueError:
-                pass
+        with contextlib.suppress(ValueError):
+            return option.kind(text)
     else:
         return text
     raise _refusal(option, text)

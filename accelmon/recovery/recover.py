@@ -82,7 +82,7 @@ def _refusal() -> str | None:
     """Any boot counts, because most steps can reach beyond one port."""
     if holders := boot_mutex.read().holders:
         return f"process {min(holders)} is booting a stick, and this could wedge it"
-    for run in RunStore().occupying():
+    for run in RunStore().local_active_runs():
         if boot_safety.may_boot(run):
             return f"run {run.id} may be about to boot a stick, and this could wedge it"
     return None

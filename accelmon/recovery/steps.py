@@ -64,7 +64,7 @@ def _stop_holder(stick: Device) -> RecoveryAction:
         )
     tasks = [task for holder in stick.processes if (task := processes.read(holder.pid))]
     store = RunStore()
-    runs = {run.worker.tag: run.id for run in store.occupying() if run.worker}
+    runs = {run.worker.tag: run.id for run in store.local_active_runs() if run.worker}
     run_of = {
         task.pid: runs.get(processes.variable(task.pid, TAG_VARIABLE) or "") for task in tasks
     }

@@ -17,7 +17,7 @@ def checked(job: Job) -> Job:
     building.validate(job)
     variables = environment.kept(os.environ if job.environment is None else job.environment)
     if "\0" in "".join(variables.values()):
-        raise UserError("a variable of its environment holds a NUL character")
+        raise UserError("an environment variable holds a NUL character")
     job = replace(job, environment=variables)
     if job.program:
         job = replace(job, program=_runnable(job.program, variables.get("PATH", os.defpath)))
@@ -42,7 +42,7 @@ def _runnable(program: Program, search_path: str) -> Program:
     except OSError:
         raise UserError("the current folder no longer exists") from None
     if not os.path.isdir(cwd):
-        raise UserError(f"the folder {cwd}, in which it ran, no longer exists")
+        raise UserError(f"the program's working folder {cwd} no longer exists")
     name = arguments[0]
     path = os.path.join(cwd, name) if "/" in name else name
     folders = (os.path.join(cwd, folder) for folder in search_path.split(os.pathsep))

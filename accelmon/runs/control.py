@@ -78,7 +78,7 @@ def start_next_of_sweep(store: RunStore, job: Job) -> None:
         _launch(store, checked(job_at(job, job.sweep.position + 1)), None)
 
 
-def standing_for(store: RunStore, run_id: str) -> str:
+def run_to_stop(store: RunStore, run_id: str) -> str:
     """The run to stop when that one is named. Any run of a sweep stands for the whole of it."""
     run = store.read(run_id)
     if run.job.sweep is None or run.stoppable:
@@ -101,7 +101,7 @@ def _launch(store: RunStore, job: Job, follower: Follower | None) -> Run:
 
 def request_stop(store: RunStore, run_id: str, how: bytes = STOP) -> None:
     """Ask a run to stop, without waiting for it. A run that has ended is left as it is."""
-    if store.read(run_id).has_ended or store.tell(run_id, how):
+    if store.read(run_id).has_ended or store.send(run_id, how):
         return
     run = store.read(run_id)
     if supervisor := liveness.supervisor_process(run):  # its pipe has been deleted
@@ -114,7 +114,7 @@ def request_stop(store: RunStore, run_id: str, how: bytes = STOP) -> None:
             pipe = store.reopen(run_id)
         except OSError as error:
             raise UserError(f"can't take over run {run_id}: {error.strerror}") from None
-        store.tell(run_id, how)
+        store.send(run_id, how)
         if pipe is not None:
             _launch_supervisor(store, run_id, pipe, Follower())
 

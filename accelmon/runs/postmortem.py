@@ -39,7 +39,7 @@ def from_output(folder: Path) -> tuple[Finding, ...]:
     return ()
 
 
-def in_hindsight(run: Run, folder: Path) -> Run:
+def with_cause_from_output(run: Run, folder: Path) -> Run:
     """A run that was stored without a cause may have one by today's signatures."""
     if not run.went_wrong or any(not has_trait(f.id, Trait.RUN_STATUS) for f in run.findings):
         return run

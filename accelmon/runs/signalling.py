@@ -14,7 +14,7 @@ def send(store: RunStore, pid: int, start_ticks: int, number: int) -> None:
     task = processes.read(pid)
     if task is None or task.start_ticks != start_ticks or task.ended:
         raise UserError(f"process {pid} has already ended")
-    for run in store.occupying():
+    for run in store.local_active_runs():
         if boot_safety.owns(run, pid) and boot_safety.may_boot(run):
             raise UserError(f"run {run.id} may be about to boot a Myriad. `s` stops it safely.")
     if _is_booting(task):  # last, so that the signal follows at once

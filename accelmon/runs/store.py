@@ -49,7 +49,7 @@ class RunStore:
         """Newest first."""
         return _numbered_entries(self._runs)
 
-    def occupying(self, besides: str = "") -> list[Run]:
+    def local_active_runs(self, besides: str = "") -> list[Run]:
         """The runs on this host that have a device or are waiting for one, newest first."""
         others = (run_id for run_id in _numbered_entries(self._live) if run_id != besides)
         return [r for r in self.read_all(others).runs if r.stoppable and liveness.is_local(r)]
@@ -64,7 +64,7 @@ class RunStore:
             run = None
         if run is None:
             raise UserError(f"there is no run {run_id!r} in {self._runs}")
-        if not run.active or self.tell(run_id, b""):
+        if not run.active or self.send(run_id, b""):
             return run
         status_path = self.folder(run_id).status_path
         verdict = liveness.judge(run, self._live / run_id, status_path, self._clock)
@@ -75,7 +75,7 @@ class RunStore:
 
     def read_in_full(self, run_id: str) -> Run:
         """With what only its other files tell: the cause of its failure, and torn logs."""
-        run = postmortem.in_hindsight(self.read(run_id), self.folder(run_id).path)
+        run = postmortem.with_cause_from_output(self.read(run_id), self.folder(run_id).path)
         logs = sorted(self.folder(run_id).path.glob("*.jsonl"))
         torn = (log for log in logs if read_tail(log, 1) not in (b"", b"\n"))
         damage = tuple(diagnose_run.torn_log(run_id, str(log)) for log in torn)
@@ -143,7 +143,7 @@ class RunStore:
         self._make_run_folder(run)
         return True
 
-    def tell(self, run_id: str, message: bytes) -> bool:
+    def send(self, run_id: str, message: bytes) -> bool:
         """Send a message to a run's supervisor. False if there is none."""
         try:
             pipe = os.open(self._live / run_id, os.O_WRONLY | os.O_NONBLOCK)
@@ -164,7 +164,7 @@ class RunStore:
         folder = os.open(self.folder(run_id).path, os.O_RDONLY)
         try:
             fcntl.flock(folder, fcntl.LOCK_EX)  # two stops at once make one supervisor
-            if self.tell(run_id, b""):
+            if self.send(run_id, b""):
                 return None
             return self._open_pipe(run_id)
         finally:

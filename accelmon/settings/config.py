@@ -101,7 +101,7 @@ def refuse_unknown_runtime(name: str, known: Collection[str]) -> None:
 def _parse(content: bytes, path: Path | None) -> Config:
     try:
         if len(content) > MAX_CONFIG_BYTES:
-            raise ValueError("it is larger than 1 MiB")
+            raise ValueError("the file is larger than 1 MiB")
         utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))
         return _checked(tomllib.loads(content.decode("utf-16" if utf16 else "utf-8-sig")))
     except UnicodeDecodeError:

@@ -38,7 +38,7 @@ def read(path: str) -> list[RemoteHost]:
     except OSError as error:
         raise UserError(f"can't read {path}: {error.strerror}") from None
     if len(content) > MAX_FILE_BYTES:
-        raise UserError(f"{path} is larger than 1 MiB, so it is no list of hosts")
+        raise UserError(f"{path} is larger than 1 MiB, which is the limit for a list of hosts")
     utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))
     lines = content.decode("utf-16" if utf16 else "utf-8-sig", errors="replace")
     hosts = []

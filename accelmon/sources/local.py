@@ -108,7 +108,7 @@ class LocalSource:
         await self._act(
             "stopping the run",
             lambda: control.request_stop(
-                self._store, control.standing_for(self._store, run_id), how
+                self._store, control.run_to_stop(self._store, run_id), how
             ),
         )
 

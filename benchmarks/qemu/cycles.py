@@ -49,7 +49,7 @@ def one_cycle(gadget: Gadget, command: list[str], stop_after_s: float | None) ->
         delivered = gadget.received_bytes
         # The look-alike would now leave the plugin waiting for a minute. Its count is in.
         store = RunStore()
-        for run in store.occupying():
+        for run in store.local_active_runs():
             control.request_stop(store, run.id, control.FORCE)
         process.send_signal(signal.SIGINT)
         process.communicate()

@@ -49,7 +49,7 @@ def test_ctrl_c_twice_still_waits_and_says_why_and_myriad_need_not_be_declared(m
     terminal = held_mid_upload(stick, lambda: machine.terminal(*command, size=(200, 24)))
 
     terminal.press("ctrl+c")
-    terminal.wait_for("the stop waits because it is booting a stick")
+    terminal.wait_for("the stop waits because the run is booting a stick")
     terminal.press("ctrl+c")
     before = machine.status(1)["waiting"]
     machine.wait_for_run(1, lambda run: run["waiting"] != before)  # the countdown goes on
@@ -83,7 +83,7 @@ def test_the_screen_says_that_a_stop_waits_and_asks_before_forcing_it(machine, s
     terminal.wait_for("(?s)4-1 +Myriad X +booting.*MYRIAD +boot")
 
     terminal.press("s")
-    terminal.wait_for(r"Run 1's stop waits: it is booting a stick \(\d+ s at most\)")
+    terminal.wait_for(r"Run 1's stop waits: the run is booting a stick \(\d+ s at most\)")
     terminal.press("s")
     terminal.wait_for(r"Stop run 1 now\?")
     terminal.press("enter")
@@ -140,7 +140,7 @@ def test_runs_queue_across_users_and_wait_until_the_stick_is_idle(machine, stick
         assert (machine.folder / "accelmon-myriad.lock").stat().st_mode & 0o444 == 0o444
 
         neighbour.detach(*stick.program(), flags=(*ON_MYRIAD, "--share"))
-        neighbour.wait_for_run(1, lambda run: "let go of the stick" in (run["waiting"] or ""))
+        neighbour.wait_for_run(1, lambda run: "release the stick" in (run["waiting"] or ""))
         machine.json("stop", 1)
         machine.supervisor(1).kill()  # so that only the stick's state holds the next run back
         neighbour.wait_for_run(1, lambda run: "until stick 4-1 is idle" in (run["waiting"] or ""))

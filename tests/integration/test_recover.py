@@ -75,7 +75,7 @@ def test_nothing_is_done_without_a_yes(machine, vanished):
     for answers in ("", "n\n\nno\n"):
         result = machine.run("recover", "4-1", input=answers)
 
-        assert "Take it? [y/N]" in result.stderr
+        assert "Take this step? [y/N]" in result.stderr
         assert (machine.usb.port(4, 1) / "disable").read_text() == "0\n"
 
 
@@ -84,7 +84,7 @@ def test_a_step_that_works_is_checked_and_ends_the_recovery(machine, vanished):
 
     result = machine.run("recover", "4-1", input="y\ny\ny\n")
 
-    assert (result.returncode, result.stderr.count("Take it?")) == (0, 1)
+    assert (result.returncode, result.stderr.count("Take this step?")) == (0, 1)
     assert "4-1 is on the bus and idle" in result.stderr
 
 

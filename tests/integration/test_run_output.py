@@ -75,7 +75,7 @@ def test_a_signal_ends_the_command_though_its_reader_takes_nothing(machine, big)
 def test_a_reader_that_leaves_does_not_end_the_run(machine):
     result = machine.shell("$A run -- sh -c 'seq 300000; sleep 600' | head -n 1")
 
-    assert (result.stdout, "run 1 goes on" in result.stderr) == ("1\n", True)
+    assert (result.stdout, "run 1 is still running" in result.stderr) == ("1\n", True)
     until(lambda: machine.json("show", 1)["output"][-1:] == ["300000"])
 
 

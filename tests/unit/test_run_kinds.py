@@ -71,7 +71,7 @@ def test_the_commands_word_each(capsys):
         output.print_run(run, "table")
         output.print_runs([run])
         progress.ProgressLine().show(run)
-        print(*progress.RunNotices().news(run), exports.as_csv(exports.of_runs([run])))
+        print(*progress.RunNotices().new_lines(run), exports.as_csv(exports.of_runs([run])))
         if run.job.sweep:
             print_sweep(sweep.result([run]))
         assert run.state in capsys.readouterr().out

@@ -118,7 +118,7 @@ def test_after_a_minute_the_stop_goes_ahead_and_in_the_end_it_gives_up():
     assert (stopper.step(59, "booting"), stopper.held_s) == (None, 1)
     assert (stopper.step(60, "booting"), stopper.held_s) == (signal.SIGTERM, None)
     assert [stopper.step(now_s, "booting") for now_s in (62, 63)] == [None, signal.SIGKILL]
-    assert [stopper.is_hopeless(now_s) for now_s in (70, 74)] == [False, True]
+    assert [stopper.survived_sigkill(now_s) for now_s in (70, 74)] == [False, True]
 
 
 def follow(*looks):

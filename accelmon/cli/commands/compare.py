@@ -36,7 +36,7 @@ def execute(arguments: Namespace) -> int:
     # Where no loss is allowed for, or a gain is demanded, doubt is no excuse.
     excused = result.verdict == "no clear difference" and least < 1
     below = f"accelmon: B has {result.ratio:.3f} of A's throughput, which is below {least:g}"
-    output.note(below + ", but within the noise" * excused)
+    output.note(f"{below}, but within the noise" if excused else below)
     return exit_codes.DONE if excused else exit_codes.FAILED
 
 

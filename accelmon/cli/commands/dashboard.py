@@ -18,13 +18,8 @@ if TYPE_CHECKING:
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--interval",
-        type=values.seconds(0.1, 3600),
-        default=1.0,
-        metavar="S",
-        help="seconds between refreshes (default 1)",
-    )
+    values.add_interval(parser, "refreshes")
+    parser.set_defaults(interval=1.0)
     parser.add_argument("--bell", action="store_true", help="ring the bell when a run stalls")
     parser.add_argument("--readonly", action="store_true", help="only watch: forbid every action")
     parser.add_argument(

@@ -84,5 +84,7 @@ def _print(findings: tuple[Finding, ...]) -> None:
     output.print_facts(facts.of_findings(findings[:1])[1:])
     if findings[1:]:
         output.print_line()
-        output.print_line("The log also shows these, which may follow from it or be other causes:")
+        output.print_line(
+            "The log also shows these, which may be results of that cause or other causes:"
+        )
         output.print_facts(facts.of_findings(findings)[len(facts.of_findings(findings[:1])) :])

@@ -1,7 +1,7 @@
 """Serve metrics for Prometheus to scrape."""
 
 import sys
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from accelmon.cli import exit_codes, output
 from accelmon.cli.options import values
@@ -24,13 +24,7 @@ def configure(parser: ArgumentParser) -> None:
         metavar="N",
         help="the port (default %(default)s); 0 picks a free one",
     )
-    parser.add_argument(
-        "--interval",
-        type=values.seconds(0.1, 3600),
-        default=SUPPRESS,  # or it would undo the flag given before the command's name
-        metavar="S",
-        help="seconds between readings (default 1)",
-    )
+    values.add_interval(parser, "readings")
 
 
 def execute(arguments: Namespace) -> int:

@@ -36,5 +36,5 @@ def execute(arguments: Namespace) -> int:
     else:
         verb = "Would delete" if arguments.dry_run else "Deleted"
         listed = ", ".join(run_ids[:20]) + (", …" if len(run_ids) > 20 else "")
-        print(f"{verb} {units.count(len(run_ids), 'run')}{': ' * bool(run_ids)}{listed}")
+        print(f"{verb} {units.count(len(run_ids), 'run')}: {listed}".removesuffix(": "))
     return exit_codes.DONE

@@ -48,7 +48,7 @@ def _print_plan(plan: Plan, only: int | None) -> None:
     stick = plan.device
     output.print_line(f"{summaries.device_label(stick)}: {summaries.device_state(stick)}")
     if stick.state in ("idle", "booted"):
-        print("Nothing looks wrong with it, though a wedged stick can look so too.")
+        print("The stick looks normal, but a wedged stick can too.")
     output.print_facts(facts.of_steps(step for step in plan.steps if only in (None, step.number)))
     sys.stdout.flush()
 
@@ -66,7 +66,7 @@ def _go_through(plan: Plan, arguments: Namespace) -> list[Outcome]:
         agreed = bool(step.obstacle) or arguments.yes or _ask(step)
         if agreed is None:
             output.note(
-                f"No answer. To take it unasked: accelmon recover {port} --step {number} --yes"
+                f"No answer. To skip the question: accelmon recover {port} --step {number} --yes"
             )
             return outcomes
         if agreed:
@@ -79,7 +79,7 @@ def _go_through(plan: Plan, arguments: Namespace) -> list[Outcome]:
             s for s in plan.steps if s.command and s.number not in {o.step for o in outcomes}
         ]
         by_hand = (
-            "The commands above do the other steps by hand. If those fail too" if untried else ""
+            "Run the commands above to take the other steps. If those fail too" if untried else ""
         )
         intro = by_hand or (
             "That was the last step" if offered else "accelmon can take no step here"
@@ -91,7 +91,7 @@ def _go_through(plan: Plan, arguments: Namespace) -> list[Outcome]:
 def _ask(step: RecoveryStep) -> bool | None:
     """None if there is no one to answer."""
     output.note(f"Step {step.number}: {step.title}. It disconnects {step.disconnects}.")
-    print("Take it? [y/N] ", end="", file=sys.stderr, flush=True)
+    print("Take this step? [y/N] ", end="", file=sys.stderr, flush=True)
     answer = sys.stdin.buffer.readline(100) if sys.stdin else b""
     if not sys.stdin or not sys.stdin.isatty() or not answer:
         output.note("")

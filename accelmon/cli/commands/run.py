@@ -10,7 +10,7 @@ from accelmon.model.job import Program
 def configure(parser: ArgumentParser) -> None:
     parser.usage = "accelmon run [options] -- CMD [ARGUMENT ...]"
     parser.add_argument(
-        "--device", metavar="D", help="what it uses, such as MYRIAD or cuda:0; runs on it queue"
+        "--device", metavar="D", help="the device to queue for, such as MYRIAD or cuda:0"
     )
     job.configure(parser, Program, leaving_out=("device",))
     parser.add_argument("command", nargs=REMAINDER, metavar="CMD", help="never run through a shell")

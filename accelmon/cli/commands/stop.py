@@ -23,13 +23,13 @@ def execute(arguments: Namespace) -> int:
     from accelmon.runs.store import RunStore
 
     store = RunStore()
-    run_id = control.standing_for(store, arguments.id)
+    run_id = control.run_to_stop(store, arguments.id)
     if store.read(run_id).has_ended:
         output.note(f"Run {run_id} had already ended.")
     control.request_stop(store, run_id, control.FORCE if arguments.force else control.STOP)
     notices = RunNotices()
     while (run := store.read(run_id)).active:
-        for remark in notices.news(run) if run.stop_is_held else ():
+        for remark in notices.new_lines(run) if run.stop_is_held else ():
             output.note(remark)
         time.sleep(_LOOK_EVERY_S)
     output.print_run(run, arguments.format)

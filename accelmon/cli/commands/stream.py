@@ -1,19 +1,13 @@
 """Print a snapshot each interval, as JSON lines. In a file, they are a recording."""
 
-from argparse import SUPPRESS, ArgumentParser, Namespace
+from argparse import ArgumentParser, Namespace
 
 from accelmon.cli import exit_codes
 from accelmon.cli.options import machine, values
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--interval",
-        type=values.seconds(0.1, 3600),
-        default=SUPPRESS,  # the dashboard's flag has the default
-        metavar="S",
-        help="seconds between snapshots (default 1)",
-    )
+    values.add_interval(parser, "snapshots")
     parser.add_argument(
         "--serve",
         action="store_true",

@@ -13,7 +13,7 @@ from accelmon.cli import descriptors, exit_codes, output
 from accelmon.cli.descriptors import STDERR, STDIN, STDOUT
 from accelmon.cli.following.keyboard import Keyboard
 from accelmon.cli.following.relay import Relay
-from accelmon.cli.progress import ProgressLine, RunNotices
+from accelmon.cli.progress import ProgressLine, RunNotices, how_to_follow
 from accelmon.model import codec
 from accelmon.model.job import Job
 from accelmon.model.run import Run
@@ -35,9 +35,7 @@ def start(job: Job, arguments: Namespace) -> int:
         output.print_run(run, arguments.format)
     else:
         output.print_line(f"Run {run.id}: {run.name}")
-        output.note(
-            f"`accelmon show {run.id}` tells how it goes; `accelmon stop {run.id}` ends it."
-        )
+        output.note(how_to_follow(run.id))
     return exit_codes.DONE
 
 
@@ -116,7 +114,7 @@ class _Following:
             timeout_s = keyboard.timeout_s if keyboard else None
             readable = self._wait(sources, _REDRAW_EVERY_S if self._job.benchmark else timeout_s)
             if keyboard:
-                keyboard.attend(readable)
+                keyboard.handle(readable)
             if status_pipe in readable:
                 if not (data := os.read(status_pipe, 2**16)):
                     return run
@@ -148,11 +146,11 @@ class _Following:
         for relay in failed:
             if relay.error and not (relay.outlet.ends_in_terminal and others):
                 if run.active:
-                    self._note(f"accelmon: run {run.id} goes on; `accelmon stop {run.id}` ends it")
+                    self._note(f"accelmon: run {run.id} is still running. {how_to_follow(run.id)}")
                 raise relay.error
 
     def _comment(self, run: Run) -> None:
-        for remark in self._notices.news(run):
+        for remark in self._notices.new_lines(run):
             self._note(remark)
         if self._job.benchmark and run.active:
             self._progress_line.show(run)

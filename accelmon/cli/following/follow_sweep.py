@@ -8,6 +8,7 @@ import time
 from argparse import Namespace
 
 from accelmon.cli import exit_codes, output
+from accelmon.cli.progress import how_to_follow
 from accelmon.model.job import Job
 from accelmon.model.sweep import SweepResult
 from accelmon.runs import control
@@ -26,10 +27,7 @@ def start(job: Job, arguments: Namespace) -> int:
     store = RunStore()
     reader = SweepReader(store, control.start(store, job).id)
     sweep = reader.read()
-    output.note(
-        f"Sweep {sweep.id}: {sweep.name}. `accelmon show {sweep.id}` tells how it goes; `accelmon "
-        f"stop {sweep.id}` ends it."
-    )
+    output.note(f"Sweep {sweep.id}: {sweep.name}. {how_to_follow(sweep.id)}")
     display = _Display()
     while sweep.active_run_id and not arguments.detach:
         if interruptions:

@@ -37,11 +37,11 @@ class Keyboard:
         termios.tcsetwinsize(self._pty, termios.tcgetwinsize(STDIN))
         for number in (signal.SIGTSTP, signal.SIGQUIT):
             if signal.getsignal(number) == signal.SIG_DFL:
-                signal.signal(number, self._restore_then_obey)
+                signal.signal(number, self._restore_then_reraise)
 
     @property
     def sources(self) -> list[int]:
-        """To wait for, and then to give to `attend`."""
+        """To wait for, and then to give to `handle`."""
         if not self._is_open:
             return []
         return [self._pty] if self._is_deferred else [self._pty, STDIN]
@@ -52,11 +52,11 @@ class Keyboard:
         is_pending = not self._is_copied or self._is_deferred
         return self._retry_s if self._is_open and is_pending else None
 
-    def attend(self, readable: list[int]) -> None:
+    def handle(self, readable: list[int]) -> None:
         self._is_deferred = False
         try:
             if self._is_open and self._pty in readable:
-                self._hear_program()
+                self._read_program_side()
             if self._is_open and not self._is_copied:
                 self._copy_modes()
             if self._is_open and STDIN in readable:
@@ -71,7 +71,7 @@ class Keyboard:
             self._is_open = False
             os.close(self._pty)
 
-    def _hear_program(self) -> None:
+    def _read_program_side(self) -> None:
         packet = os.read(self._pty, 4096)
         if packet[:1] == b"\0":  # it has written to its input
             with contextlib.suppress(OSError):
@@ -124,11 +124,11 @@ class Keyboard:
             with contextlib.suppress(termios.error):
                 termios.tcsetattr(STDIN, termios.TCSANOW, saved)
 
-    def _restore_then_obey(self, number: int, _: object) -> None:
+    def _restore_then_reraise(self, number: int, _: object) -> None:
         self._restore()
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)  # after Ctrl-Z, this returns at `fg` or `bg`
-        signal.signal(number, self._restore_then_obey)
+        signal.signal(number, self._restore_then_reraise)
         self._is_copied = False
 
 

@@ -1,19 +1,21 @@
 """Argument types that refuse bad values in plain words."""
 
-from argparse import ArgumentTypeError
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
+from contextlib import suppress
 
 
-def seconds(least: float, most: float) -> Callable[[str], float]:
-    def parse(text: str) -> float:
-        try:
-            if least <= (value := float(text)) <= most:
-                return value
-        except ValueError:
-            pass
-        raise ArgumentTypeError(f"give seconds from {least:g} to {most:.0f}, not {text!r}")
+def add_interval(parser: ArgumentParser, between: str) -> None:
+    # With a default, a command would undo the flag given before its name.
+    summary = f"seconds between {between} (default 1)"
+    parser.add_argument("--interval", type=_interval, default=SUPPRESS, metavar="S", help=summary)
 
-    return parse
+
+def _interval(text: str) -> float:
+    with suppress(ValueError):
+        if 0.1 <= float(text) <= 3600:
+            return float(text)
+    raise ArgumentTypeError(f"give seconds from 0.1 to 3600, not {text!r}")
 
 
 def count(most: int) -> Callable[[str], int]:

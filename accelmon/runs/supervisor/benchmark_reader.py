@@ -2,6 +2,7 @@
 
 import contextlib
 from dataclasses import dataclass, replace
+from typing import get_args
 
 from accelmon.diagnose import run as diagnose_run
 from accelmon.model import codec
@@ -12,11 +13,6 @@ from accelmon.runs.supervisor.watchdog import Watchdog
 # The last report of a run can follow the one before it too closely to give a fair rate.
 _MIN_SAMPLE_S = 0.25
 _UNKNOWN_FIRST_S = 12  # without a warm-up there is nothing to judge by
-
-
-@dataclass(frozen=True)
-class _PhaseMessage:
-    phase: Phase
 
 
 @dataclass(frozen=True)
@@ -32,11 +28,6 @@ class _ErrorMessage:
     cause: str | None
     message: str
     fix: str | None
-
-
-@dataclass(frozen=True)
-class _StackMessage:
-    lines: tuple[str, ...]
 
 
 class BenchmarkReader:
@@ -60,8 +51,8 @@ class BenchmarkReader:
     def _take(self, message: object, now_s: float) -> list[Sample]:
         status = self._status
         match message:
-            case {"kind": "phase"}:
-                self._enter(codec.convert(message, _PhaseMessage).phase, now_s)
+            case {"kind": "phase", "phase": phase} if phase in get_args(Phase):
+                self._enter(phase, now_s)
             case {"kind": "facts", **facts}:
                 told = codec.convert(codec.parse(codec.to_json(status.run)) | facts, Run)
                 status.run = replace(
@@ -78,8 +69,8 @@ class BenchmarkReader:
                     status.run, error.cause, error.message, error.fix
                 ):
                     status.add_finding(finding)
-            case {"kind": "stack"}:
-                self.stack, self.stack_s = codec.convert(message, _StackMessage).lines, now_s
+            case {"kind": "stack", "lines": lines}:
+                self.stack, self.stack_s = codec.convert(lines, tuple[str, ...]), now_s
             case {"kind": "progress"}:
                 return self._count(codec.convert(message, _ProgressMessage))
         return []

@@ -56,7 +56,7 @@ class DeviceQueue:
         if not self._ports:
             return None
         if not self.locks and not self._lock():
-            return "for another run to let go of the stick"
+            return "for another run to release the stick"
         return self._stick_obstacle(sticks_for(self._ports, sticks), now_s)
 
     def release(self) -> None:

@@ -56,11 +56,11 @@ class Supervisor:
         self._recorder = Recorder(self._writer, self._status)
         self._devices = DeviceMonitor(self._job)
         self._queue = DeviceQueue(self._status.run, time.monotonic())
-        self._follower = FollowerLink(handover, self._obey)
+        self._follower = FollowerLink(handover, self._handle_stop_request)
         self._ticker = Ticker()
         self._used_ports: set[str] = set()
         self._stopper: Stopper | None = None
-        self._told_to_stop = False
+        self._stop_requested = False
         self._end_state: RunState = "stopped"  # if it is ended by us
         program = self._job.program
         deadlines = (
@@ -88,8 +88,8 @@ class Supervisor:
             raise
         if self._status.run.went_wrong and self._recorder.flush():
             await self._explain()
-        self._go_on_with_sweep()
-        self._recorder.save_for_good()
+        self._start_next_of_sweep()
+        self._recorder.save_final()
         loop.remove_reader(self._handover.control_pipe)
         await asyncio.gather(
             self._retire(), self._follower.finish(self._status.run), self._release_sticks()
@@ -104,7 +104,7 @@ class Supervisor:
             has_turn = await self._wait_for_turn()
             self._status.begin(time.monotonic())
             if not has_turn:
-                self._conclude("stopped", None)
+                self._record_end("stopped", None)
                 return
             in_use = [s.id for s in self._devices.sticks() if s.has_booted]
             reader = self._reader()
@@ -112,7 +112,7 @@ class Supervisor:
             worker = Worker(self._job, self._queue.locks, self._handover, folder, hold)
         except (OSError, UserError) as error:
             self._status.add_finding(diagnose_run.not_started(self._status.run, error))
-            self._conclude("failed", 127 if isinstance(error, FileNotFoundError) else 126)
+            self._record_end("failed", 127 if isinstance(error, FileNotFoundError) else 126)
             return
         self._status.update(state="running", waiting=None, pid=worker.pid, worker=worker.identity)
         self._save()
@@ -127,7 +127,7 @@ class Supervisor:
         watch.terminal_input = self._terminal_input(tree)
         streams = Streams(worker, reader, self._recorder, self._follower.echoes, self._ticker.hurry)
         gpus = asyncio.create_task(self._devices.follow_gpus())
-        while self._attend(worker, tree, watch, streams):
+        while self._tick(worker, tree, watch, streams):
             self._save()
             await self._ticker.wait(TICK_S if self._stopper else watch.next_tick_s())
         gpus.cancel()
@@ -139,13 +139,15 @@ class Supervisor:
         else:
             worker.dismiss_standby()
         status = worker.poll()
-        self._conclude(
+        self._record_end(
             self._end_state if was_stopped else "failed" if status else "finished", status
         )
 
     async def _wait_for_turn(self) -> bool:
         while True:
-            rivals = await self._queue.rivals(self._store.occupying(besides=self._status.run.id))
+            rivals = await self._queue.rivals(
+                self._store.local_active_runs(besides=self._status.run.id)
+            )
             self._take_requests()
             self._follower.take_requests()
             if self._stopper:
@@ -198,9 +200,7 @@ class Supervisor:
         self._used_ports = guard.used_ports
         return RunMonitor(self._status, self._recorder, tree, self._watchdog, self._devices, guard)
 
-    def _attend(
-        self, worker: Worker, tree: ProcessTree, watch: RunMonitor, streams: Streams
-    ) -> bool:
+    def _tick(self, worker: Worker, tree: ProcessTree, watch: RunMonitor, streams: Streams) -> bool:
         """One tick. False once the run is over."""
         self._take_requests()  # its pipe may have been made anew
         ended = worker.poll() is not None
@@ -237,14 +237,14 @@ class Supervisor:
             await asyncio.sleep(TICK_S)
         if tree.members:
             self._status.add_finding(self._about_survivors(tree, signalled=True))
-        self._conclude("stopped", None)
+        self._record_end("stopped", None)
 
     def _take_requests(self) -> None:
         with contextlib.suppress(BlockingIOError):
-            self._obey(os.read(self._handover.control_pipe, 4096))
+            self._handle_stop_request(os.read(self._handover.control_pipe, 4096))
 
-    def _obey(self, requests: bytes) -> None:
-        self._told_to_stop = True
+    def _handle_stop_request(self, requests: bytes) -> None:
+        self._stop_requested = True
         stopper = self._stop(signal.SIGINT if control.INTERRUPT in requests else signal.SIGTERM)
         stopper.forced |= control.FORCE in requests
 
@@ -257,7 +257,7 @@ class Supervisor:
 
     def _advance_stop(self, stopper: Stopper, tree: ProcessTree, watch: RunMonitor) -> bool:
         """False once there is nothing more to wait for."""
-        if not tree.members or stopper.is_hopeless(time.monotonic()):
+        if not tree.members or stopper.survived_sigkill(time.monotonic()):
             return False
         danger = watch.danger()
         if number := stopper.step(time.monotonic(), danger):
@@ -266,7 +266,7 @@ class Supervisor:
         waiting = None
         if stopper.held_s is not None:
             doing = "is booting" if danger == "booting" else "may be booting"
-            waiting = f"it {doing} a stick ({stopper.held_s:.0f} s at most)"
+            waiting = f"the run {doing} a stick ({stopper.held_s:.0f} s at most)"
         self._status.update(state="stopping", waiting=waiting)
         return True
 
@@ -274,7 +274,7 @@ class Supervisor:
         named = [f"{member.name} ({member.pid})" for member in tree.members[:10]]
         return diagnose_run.survivors(self._status.run, named, signalled=signalled)
 
-    def _conclude(self, state: RunState, status: int | None) -> None:
+    def _record_end(self, state: RunState, status: int | None) -> None:
         self._status.enter(self._status.run.phase, time.monotonic())
         self._status.update(state=state, waiting=None, end_time=time.time(), current_fps=None)
         if status is not None:
@@ -297,10 +297,10 @@ class Supervisor:
     def _note_fault(self, subject: str, error: BaseException) -> None:
         self._recorder.keep_output(f"\naccelmon: {debug_log.record(subject, error)}\n".encode())
 
-    def _go_on_with_sweep(self) -> None:
+    def _start_next_of_sweep(self) -> None:
         """Before this run is seen to end, so that the sweep never seems to have."""
         self._take_requests()
-        if self._job.sweep and not self._told_to_stop and self._status.run.state != "stopped":
+        if self._job.sweep and not self._stop_requested and self._status.run.state != "stopped":
             try:
                 control.start_next_of_sweep(self._store, self._job)
             except UserError as error:

@@ -49,7 +49,7 @@ class ProgramReader:
         self._skipped_some = self._count_is_unknown = False
 
     def feed(self, stream: int, data: bytes, now_s: float) -> list[Sample]:
-        self._watchdog.heard_output()
+        self._watchdog.saw_output()
         text = (self._partial[stream] + data).replace(b"\r", b"\n")
         if self._is_torn[stream]:
             _, line_end, text = text.partition(b"\n")

@@ -32,7 +32,7 @@ class Recorder:
     def keep_readings(self, readings: Readings) -> None:
         self._writer.readings.append(readings)
 
-    def save(self) -> bool:
+    def save(self) -> None:
         """A change of state is written at once, and mere figures a few times a second."""
         self._note_trouble()
         run, age_s = self._status.run, time.monotonic() - self._saved_s
@@ -40,10 +40,9 @@ class Recorder:
         due_s = (
             0 if stage != saved_stage else HEARTBEAT_S if run is self._saved else _FIGURES_EVERY_S
         )
-        if is_due := age_s >= due_s:
+        if age_s >= due_s:
             self._hand_over()
             self._writer.wake(urgent=not due_s)
-        return is_due
 
     def flush(self) -> bool:
         """Whether the folder now holds the output, and can be read."""
@@ -53,7 +52,7 @@ class Recorder:
         self._note_trouble()
         return self._writer.owns_folder and not self._disk_is_silent
 
-    def save_for_good(self) -> None:
+    def save_final(self) -> None:
         self._hand_over()
         self.flush()
         if self._status.run is not self._saved:  # with the finding, in the room that is now free

@@ -8,7 +8,7 @@ from accelmon.diagnose.stall import StallContext
 from accelmon.jobs import targets
 from accelmon.model.device import Device
 from accelmon.model.run import FOR_INPUT, FOR_READER, Phase, Readings
-from accelmon.probes.linux import processes
+from accelmon.probes.linux import kernel_log, processes
 from accelmon.probes.linux.cpu import CpuSensors
 from accelmon.probes.myriad import boot_mutex
 from accelmon.probes.sysroot import LIVE
@@ -183,5 +183,5 @@ class RunMonitor:
             host_cpu_percent=run.readings.host_cpu_percent if run.readings else None,
             stack=source.stack if source else (),
             stack_age_s=time.monotonic() - source.stack_s if source else 0,
-            kernel_lines=stalls.kernel_lines(),
+            kernel_lines=kernel_log.recent_lines(within_s=120, most=5),
         )

@@ -7,7 +7,7 @@ from dataclasses import replace
 from accelmon.diagnose import stall as diagnose_stall
 from accelmon.diagnose.stall import StallContext, Thread
 from accelmon.model.run import Stall
-from accelmon.probes.linux import kernel_log, processes
+from accelmon.probes.linux import processes
 from accelmon.probes.linux.processes import Task
 from accelmon.runs.supervisor.status import Status
 from accelmon.runs.supervisor.watchdog import Alarm
@@ -24,10 +24,6 @@ def threads_of(members: Sequence[Task]) -> tuple[Thread, ...]:
         Thread(task.name, task.state, processes.wait_channel(task.pid))
         for task in tasks[:_MAX_THREADS_READ]
     )
-
-
-def kernel_lines() -> list[str] | None:
-    return kernel_log.recent_lines(within_s=120, most=5)
 
 
 class StallLog:

@@ -33,7 +33,7 @@ class Stopper:
         self._sent_s = now_s
         return self._to_send.pop(0)
 
-    def is_hopeless(self, now_s: float) -> bool:
+    def survived_sigkill(self, now_s: float) -> bool:
         """It has outlived SIGKILL, so it is stuck in the kernel."""
         killed = not self._to_send and self.held_s is None and self._sent_s is not None
         return killed and now_s - (self._sent_s or 0) > _GIVE_UP_S

@@ -121,7 +121,7 @@ class Watchdog:
         self.usual_s = None
         self._restart()
 
-    def heard_output(self) -> None:
+    def saw_output(self) -> None:
         self._idle_s = 0.0
 
     def tick(self, elapsed_s: float, signs: Activity) -> None:
