@@ -1,9 +1,12 @@
 """Parse the command line and run one command. Each imports what it needs only when it runs."""
 
 import argparse
+import contextlib
 import io
 import signal
 import sys
+from pathlib import Path
+from typing import Any
 
 from accelmon import __version__
 from accelmon.cli import descriptors, exit_codes, output
@@ -52,11 +55,11 @@ _READ_A_SYSROOT = (dashboard, snapshot, stream, doctor, explain)
 
 
 def build_parser() -> argparse.ArgumentParser:
+    examples = Path(__file__).with_name("examples.txt").read_text().splitlines()
     parser = argparse.ArgumentParser(
         prog="accelmon",
-        description="Watch inference accelerators and benchmark them. "
-        "With no command, open the dashboard.",
-        allow_abbrev=False,
+        description="Watch and benchmark accelerators. With no command, open the dashboard.",
+        **_help_settings(examples, None),
     )
     parser.add_argument("--version", action="version", version=f"accelmon {__version__}")
     dashboard.configure(parser)
@@ -64,7 +67,8 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for module in _COMMANDS:
         name, summary = module.__name__.rpartition(".")[2], module.__doc__
-        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        settings = _help_settings(examples, name)
+        command = commands.add_parser(name, help=summary, description=summary, **settings)
         module.configure(command)
         command.add_argument("--json", action="store_true", help="print one JSON object")
         for flag in ("--readonly", "--ascii"):  # so that they may stand after the command too
@@ -73,6 +77,14 @@ def build_parser() -> argparse.ArgumentParser:
             )
         command.set_defaults(module=module)
     return parser
+
+
+def _help_settings(examples: list[str], command: str | None) -> dict[str, Any]:
+    words = ((line, line.split()[1]) for line in examples)
+    own = (line for line, word in words if (word if word.isalpha() else None) == command)
+    epilog = "examples:\n  " + "\n  ".join(own)
+    formatter = argparse.RawDescriptionHelpFormatter
+    return {"epilog": epilog, "formatter_class": formatter, "allow_abbrev": False}
 
 
 def _name(arguments: argparse.Namespace) -> str:
@@ -99,6 +111,9 @@ def _warn_about_home() -> None:
         config.read()
     except UserError as error:
         output.note(f"accelmon: {error}; using the default settings. {config.UNREADABLE_FIX}")
+    with contextlib.suppress(UserError):  # a command that needs the settings refuses them itself
+        for warning in config.load().warnings:
+            output.note(f"accelmon: config.toml: {warning}")
     if places.state_is_temporary():
         where = f"there is no home folder, so runs are kept in {places.state_folder()}"
         output.note(f"accelmon: {where}. {places.NO_HOME_FIX}")
@@ -116,7 +131,7 @@ def main() -> int:
     try:
         return _execute()
     finally:
-        descriptors.discard_unwritten()
+        descriptors.flush_or_discard()
 
 
 def _execute() -> int:
@@ -138,7 +153,8 @@ def _execute() -> int:
     except UserError as error:
         return _fail(str(error), exit_codes.BAD_INPUT, arguments)
     except KeyboardInterrupt:
-        return exit_codes.INTERRUPTED
+        descriptors.flush_or_discard()
+        return exit_codes.after_interrupt()
     except OSError as error:
         if isinstance(error, BrokenPipeError):  # as in `accelmon runs | head`
             return exit_codes.of_signal(signal.SIGPIPE)

@@ -11,19 +11,20 @@ import statistics
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from accelmon.jobs.options import FLAGS
-from accelmon.model.comparison import Comparison, Difference, Side, Verdict
+from accelmon.jobs.options import owned_by
+from accelmon.model.comparison import Comparison, ComparisonVerdict, Difference, Side
 from accelmon.model.errors import UserError
+from accelmon.model.finding_ids import Trait, has_trait
+from accelmon.model.job import Benchmark
 from accelmon.model.run import Run, Sample
 
 Measured = tuple[Run, Sequence[Sample]]
 
 _PARTS = 8
-_LEAST_PARTS = 3
-_LEAST_NOISE = 0.025  # from one start to the next, memory and threads fall differently
+_MIN_PARTS = 3
+_MIN_NOISE = 0.025  # from one start to the next, memory and threads fall differently
 _SHARED_NOISE = 0.15  # where other work was seen, which may have been steady throughout
 _DEVIATIONS = 2.5
-_DOUBTS = ("device-busy", "device-fallback", "run-stalled")
 
 
 def compare(a: Sequence[Measured], b: Sequence[Measured]) -> Comparison:
@@ -35,7 +36,7 @@ def compare(a: Sequence[Measured], b: Sequence[Measured]) -> Comparison:
         raise UserError(f"these runs count different things: {' and '.join(sorted(units))}")
     first, second = _side(a), _side(b)
     ratio = second.throughput_fps / first.throughput_fps
-    verdict: Verdict = "too short to tell"
+    verdict: ComparisonVerdict = "too short to tell"
     low = high = None
     if first.noise_percent is not None and second.noise_percent is not None:
         margin = math.exp(
@@ -67,7 +68,7 @@ def _side(measured: Sequence[Measured]) -> Side:
     logs = [math.log(run.throughput_fps or 1) for run in runs]
     within = [noise for run, samples in measured if (noise := _noise(run, samples)) is not None]
     # Separate runs are nearly independent, so they do average out.
-    between = [statistics.stdev(logs), _LEAST_NOISE] if len(runs) >= _LEAST_PARTS else []
+    between = [statistics.stdev(logs), _MIN_NOISE] if len(runs) >= _MIN_PARTS else []
     spreads = [*between, *([statistics.fmean(within)] if within else [])]
     return Side(
         run_ids=tuple(run.id for run, _ in measured),
@@ -82,7 +83,7 @@ def _side(measured: Sequence[Measured]) -> Side:
 
 def _noise(run: Run, samples: Sequence[Sample]) -> float | None:
     """The relative spread of its parts' throughputs."""
-    if len(samples) <= _LEAST_PARTS:
+    if len(samples) <= _MIN_PARTS:
         return None
     # The requests in flight are missing from the first sample, and drain into the last.
     first, *middle, last = (sample.fps for sample in samples)
@@ -94,7 +95,7 @@ def _noise(run: Run, samples: Sequence[Sample]) -> float | None:
         return None
     shared = any(finding.id == "device-busy" for finding in run.findings)
     spread = statistics.stdev(parts) / mean * (1 + 1 / count)  # few parts understate it
-    return math.hypot(spread, _SHARED_NOISE if shared else _LEAST_NOISE)
+    return math.hypot(spread, _SHARED_NOISE if shared else _MIN_NOISE)
 
 
 def _set_up(run: Run) -> dict[str, str | None]:
@@ -102,7 +103,7 @@ def _set_up(run: Run) -> dict[str, str | None]:
     facts: dict[str, object] = {"host": run.host, "device": run.device}
     if program:
         facts |= {"command": shlex.join(program.arguments), "folder": program.cwd}
-    facts |= {flag.name: getattr(benchmark, flag.field) for flag in FLAGS if benchmark}
+    facts |= {o.flag: getattr(benchmark, o.field) for o in owned_by(Benchmark) if benchmark}
     facts |= {
         "ran on": run.execution_devices,
         "device name": run.device_name,
@@ -132,7 +133,8 @@ def _mixed(side: Sequence[Measured]) -> Iterator[str]:
 def _warnings(run: Run) -> Iterator[str]:
     if run.state != "finished":
         yield f"Run {run.id} is {run.state}, so its figures are of a part of it."
-    yield from (f"Run {run.id}: {f.title}." for f in run.findings if f.id in _DOUBTS)
+    doubts = (finding for finding in run.findings if has_trait(finding.id, Trait.SKEWS_RESULT))
+    yield from (f"Run {run.id}: {finding.title}." for finding in doubts)
     for use in run.device_use:
         if use.throttled_percent:
             yield f"Run {run.id} was throttled {use.throttled_percent:.0f}% of the time."

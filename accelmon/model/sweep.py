@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from accelmon.model.finding import Finding
-from accelmon.model.job import Cell, Hint, Job, Sweep
+from accelmon.model.finding_ids import Trait, has_trait
+from accelmon.model.job import Hint, Job, Sweep, SweepCell
 from accelmon.model.run import Run
 
 PLACEHOLDER = re.compile(r"\{(device|batch|hint|streams)\}")
@@ -69,7 +70,7 @@ def result(runs: Sequence[Run]) -> SweepResult:
     complete = sweep.position + 1 >= sweep.run_count and last.state not in ("stopped", "lost")
     return SweepResult(
         id=sweep.id or last.id,
-        name=replace(last.job, program=sweep.program).name,
+        name=sweep.program.name if sweep.program else last.name,
         state="running" if active else "finished" if complete else "stopped",
         repeat=sweep.repeat,
         runs_ended=sweep.position + 1 - len(active),
@@ -83,7 +84,7 @@ def outcome(run: Run) -> str:
     """A word for how it ended: the cause if one is known, else the signal or the exit code."""
     if not run.went_wrong and not _fell_back(run):
         return WORKS if run.state == "finished" else run.state
-    if (cause := _cause(run)) and not cause.id.startswith("run-"):
+    if (cause := _cause(run)) and not has_trait(cause.id, Trait.RUN_STATUS):
         return cause.id
     return (
         {"killed": "hung", "lost": "lost"}.get(run.state) or run.signal or f"exit {run.exit_code}"
@@ -105,7 +106,7 @@ def _plan(run: Run) -> Sweep:
     return run.job.sweep
 
 
-def _cell_result(cell: Cell, runs: list[Run]) -> CellResult:
+def _cell_result(cell: SweepCell, runs: list[Run]) -> CellResult:
     ended, active = [run for run in runs if not run.active], [run for run in runs if run.active]
     good = [run for run in ended if outcome(run) == WORKS]
     bad = [run for run in ended if run.went_wrong or _fell_back(run)]

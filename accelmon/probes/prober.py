@@ -10,6 +10,7 @@ from accelmon.model.device import Device, Icd, OpenClPlatform, OpenVinoDevice
 from accelmon.model.finding import Finding
 from accelmon.model.run import Run
 from accelmon.model.snapshot import KernelLine, ProbeState, System
+from accelmon.probes.sysroot import Sysroot
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +38,20 @@ class Prober(Protocol):
         """Readings for ever, each within a bounded time. Trouble is a reading, not an error."""
 
 
+@dataclass
+class MachineProber:
+    """What every prober in the registry is given."""
+
+    name: str
+    interval_s: float
+    root: Sysroot
+    rescan: "Rescan"
+    bare_pids: bool = False  # the processes' users and commands are not needed
+
+    def __post_init__(self) -> None:
+        """Set up what must outlast a failed `readings`, such as a child that may be stuck."""
+
+
 async def next_tick(period_s: float) -> None:
     """Sleep to the next multiple of the period, so that pollers wake together for one frame."""
     wait_s = period_s - time.monotonic() % period_s
@@ -55,9 +70,9 @@ class Rescan:
         self._requested.set()
         self._requested.clear()
 
-    async def wait(self, most_s: float) -> None:
+    async def wait(self, timeout_s: float) -> None:
         try:
-            async with asyncio.timeout(most_s):
+            async with asyncio.timeout(timeout_s):
                 await self._requested.wait()
         except TimeoutError:
             return
@@ -65,7 +80,7 @@ class Rescan:
 
 class Backoff:
     FIRST_S = 2
-    LONGEST_S = 60
+    MAX_S = 60
 
     def __init__(self, rescan: Rescan) -> None:
         self._rescan = rescan
@@ -73,8 +88,8 @@ class Backoff:
         self._last_retry_s = time.monotonic()
 
     async def wait(self) -> None:
-        if time.monotonic() - self._last_retry_s > self.LONGEST_S:  # it had been working
+        if time.monotonic() - self._last_retry_s > self.MAX_S:  # it had been working
             self._delay_s = self.FIRST_S
         await self._rescan.wait(self._delay_s)
-        self._delay_s = min(2 * self._delay_s, self.LONGEST_S)
+        self._delay_s = min(2 * self._delay_s, self.MAX_S)
         self._last_retry_s = time.monotonic()

@@ -8,10 +8,10 @@ import sys
 import time
 from dataclasses import dataclass, replace
 
-from accelmon.jobs import options
+from accelmon.jobs import engines, options
 from accelmon.model import codec
 from accelmon.model.errors import UserError
-from accelmon.model.job import BUILT_IN_MODEL, Job
+from accelmon.model.job import Job
 from accelmon.model.run import Run
 from accelmon.model.sweep import job_at
 from accelmon.probes.linux import processes
@@ -25,6 +25,7 @@ STOP = b"s"
 INTERRUPT = b"i"  # a stop that begins with SIGINT, as Ctrl-C would
 FORCE = b"f"  # a stop that does not wait for a boot
 ASK_IF_READING = b"?"  # the follower has typed input for the program
+FORWARDED_SIGNALS = (signal.SIGUSR1, signal.SIGUSR2)  # each as the byte of its number
 READING, NOT_READING = b"y", b"n"
 
 
@@ -77,7 +78,7 @@ def start_next_of_sweep(store: RunStore, job: Job) -> None:
         _launch(store, checked(job_at(job, job.sweep.position + 1)), None)
 
 
-def standing_for(store: RunStore, run_id: str) -> str:
+def run_to_stop(store: RunStore, run_id: str) -> str:
     """The run to stop when that one is named. Any run of a sweep stands for the whole of it."""
     run = store.read(run_id)
     if run.job.sweep is None or run.stoppable:
@@ -100,7 +101,7 @@ def _launch(store: RunStore, job: Job, follower: Follower | None) -> Run:
 
 def request_stop(store: RunStore, run_id: str, how: bytes = STOP) -> None:
     """Ask a run to stop, without waiting for it. A run that has ended is left as it is."""
-    if store.read(run_id).has_ended or store.tell(run_id, how):
+    if store.read(run_id).has_ended or store.send(run_id, how):
         return
     run = store.read(run_id)
     if supervisor := liveness.supervisor_process(run):  # its pipe has been deleted
@@ -113,7 +114,7 @@ def request_stop(store: RunStore, run_id: str, how: bytes = STOP) -> None:
             pipe = store.reopen(run_id)
         except OSError as error:
             raise UserError(f"can't take over run {run_id}: {error.strerror}") from None
-        store.tell(run_id, how)
+        store.send(run_id, how)
         if pipe is not None:
             _launch_supervisor(store, run_id, pipe, Follower())
 
@@ -144,12 +145,14 @@ def _new_run(run_id: str, job: Job) -> Run:
         job = replace(job, sweep=replace(job.sweep, id=run_id))
     return Run(
         id=run_id,
-        name=job.name,
+        name=engines.job_name(job),
         state="queued",
         host=socket.gethostname(),
         job=job,
         command_line=options.command_line(job),
-        synthetic=job.name == BUILT_IN_MODEL and job.benchmark is not None,
+        synthetic=bool(
+            job.benchmark and not job.benchmark.model and "model" in engines.of(job).options
+        ),
         device=job.device,
         start_time=now,
         update_time=now,

@@ -1,4 +1,4 @@
-"""Why a run failed: from its output, sharpened by the machine as it is just afterwards."""
+"""Why a run failed: from its output, refined by the machine as it is just afterwards."""
 
 import contextlib
 import os
@@ -6,8 +6,10 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+from accelmon.jobs import targets
 from accelmon.model.errors import UserError
 from accelmon.model.finding import Finding, worst_first
+from accelmon.model.finding_ids import Trait, has_trait
 from accelmon.model.run import Run
 from accelmon.probes.sysroot import LIVE
 from accelmon.runs import output
@@ -18,13 +20,12 @@ async def explained(run: Run, folder: Path) -> tuple[Finding, ...]:
     from accelmon.inspection.explanation import with_local_facts  # only a failure pays for this
 
     # A benchmark's worker may have named the cause itself.
-    named = [f for f in run.findings if f.severity == "error" and not f.id.startswith("run-")]
-    benchmark = run.job.benchmark
-    if named and benchmark and benchmark.engine == "onnxruntime" and run.device == "GPU":
-        return run.findings  # no provider has that name, whatever the machine holds
-    causes = await with_local_facts(
-        named or from_output(folder), LIVE, program=_program(run), device=run.device
-    )
+    errors = (finding for finding in run.findings if finding.severity == "error")
+    named = [finding for finding in errors if not has_trait(finding.id, Trait.RUN_STATUS)]
+    hardware = targets.hardware(run.job)  # a program's --device may be any name
+    asked_for = hardware if run.job.benchmark or any(hardware) else None
+    from_log = named or from_output(folder)
+    causes = await with_local_facts(from_log, LIVE, program=_program(run), asked_for=asked_for)
     # What the worker said stays first, where scripts look for it; what lies behind it follows.
     said_first = sorted(causes, key=lambda cause: not named or cause.id != named[0].id)
     return _before(tuple(said_first), run)
@@ -38,9 +39,9 @@ def from_output(folder: Path) -> tuple[Finding, ...]:
     return ()
 
 
-def in_hindsight(run: Run, folder: Path) -> Run:
+def with_cause_from_output(run: Run, folder: Path) -> Run:
     """A run that was stored without a cause may have one by today's signatures."""
-    if not run.went_wrong or any(not f.id.startswith("run-") for f in run.findings):
+    if not run.went_wrong or any(not has_trait(f.id, Trait.RUN_STATUS) for f in run.findings):
         return run
     return replace(run, findings=_before(from_output(folder), run))
 

@@ -29,7 +29,7 @@ _COARSEST_FILE_TIME_NS = 3 * 10**9
 
 
 @dataclass(frozen=True)
-class Listing:
+class RunListing:
     runs: tuple[Run, ...] = ()
     findings: tuple[Finding, ...] = ()  # one for each folder that could not be read
 
@@ -49,7 +49,7 @@ class RunStore:
         """Newest first."""
         return _numbered_entries(self._runs)
 
-    def occupying(self, besides: str = "") -> list[Run]:
+    def local_active_runs(self, besides: str = "") -> list[Run]:
         """The runs on this host that have a device or are waiting for one, newest first."""
         others = (run_id for run_id in _numbered_entries(self._live) if run_id != besides)
         return [r for r in self.read_all(others).runs if r.stoppable and liveness.is_local(r)]
@@ -64,7 +64,7 @@ class RunStore:
             run = None
         if run is None:
             raise UserError(f"there is no run {run_id!r} in {self._runs}")
-        if not run.active or self.tell(run_id, b""):
+        if not run.active or self.send(run_id, b""):
             return run
         status_path = self.folder(run_id).status_path
         verdict = liveness.judge(run, self._live / run_id, status_path, self._clock)
@@ -75,13 +75,13 @@ class RunStore:
 
     def read_in_full(self, run_id: str) -> Run:
         """With what only its other files tell: the cause of its failure, and torn logs."""
-        run = postmortem.in_hindsight(self.read(run_id), self.folder(run_id).path)
+        run = postmortem.with_cause_from_output(self.read(run_id), self.folder(run_id).path)
         logs = sorted(self.folder(run_id).path.glob("*.jsonl"))
         torn = (log for log in logs if read_tail(log, 1) not in (b"", b"\n"))
         damage = tuple(diagnose_run.torn_log(run_id, str(log)) for log in torn)
         return replace(run, findings=run.findings + damage)
 
-    def read_all(self, run_ids: Iterable[str]) -> Listing:
+    def read_all(self, run_ids: Iterable[str]) -> RunListing:
         runs, findings = [], []
         for run_id in run_ids:
             try:
@@ -90,11 +90,11 @@ class RunStore:
                 findings.append(diagnose_run.unreadable_folder(run_id, str(error)))
             except UserError:  # deleted meanwhile
                 continue
-        return Listing(tuple(runs), tuple(findings))
+        return RunListing(tuple(runs), tuple(findings))
 
-    def recent(self, most_ended: int) -> Listing:
+    def recent(self, max_ended: int) -> RunListing:
         """The newest runs, and every active one however old."""
-        ids = self._ids_unless_unchanged()[:most_ended]
+        ids = self._ids_unless_unchanged()[:max_ended]
         newest, last = self.read_all(ids), int(ids[-1]) if ids else 0
         lingering = self.read_all(n for n in _numbered_entries(self._live) if int(n) < last).runs
         return replace(newest, runs=newest.runs + tuple(r for r in lingering if r.stoppable))
@@ -127,6 +127,9 @@ class RunStore:
             raise
         return run, pipe
 
+    def is_whole(self, run_id: str) -> bool:
+        return os.path.lexists(self._live / run_id) and os.path.lexists(self._runs / run_id)
+
     def restore(self, run: Run, pipe: int) -> bool:
         """Put back what was deleted under a live run. True if its folder has been made anew."""
         if not os.path.lexists(self._live / run.id):
@@ -140,7 +143,7 @@ class RunStore:
         self._make_run_folder(run)
         return True
 
-    def tell(self, run_id: str, message: bytes) -> bool:
+    def send(self, run_id: str, message: bytes) -> bool:
         """Send a message to a run's supervisor. False if there is none."""
         try:
             pipe = os.open(self._live / run_id, os.O_WRONLY | os.O_NONBLOCK)
@@ -161,7 +164,7 @@ class RunStore:
         folder = os.open(self.folder(run_id).path, os.O_RDONLY)
         try:
             fcntl.flock(folder, fcntl.LOCK_EX)  # two stops at once make one supervisor
-            if self.tell(run_id, b""):
+            if self.send(run_id, b""):
                 return None
             return self._open_pipe(run_id)
         finally:

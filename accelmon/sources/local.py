@@ -108,7 +108,7 @@ class LocalSource:
         await self._act(
             "stopping the run",
             lambda: control.request_stop(
-                self._store, control.standing_for(self._store, run_id), how
+                self._store, control.run_to_stop(self._store, run_id), how
             ),
         )
 
@@ -179,7 +179,7 @@ class LocalSource:
         from accelmon.recovery import recover
 
         return await self._act_on_hardware(
-            "the recovery step", lambda: recover.take_step_apart(port, step), _RECOVERY_TIMEOUT_S
+            "the recovery step", lambda: recover.take_step_detached(port, step), _RECOVERY_TIMEOUT_S
         )
 
     async def forget(self, port: str) -> None:

@@ -3,9 +3,10 @@
 import shlex
 from collections.abc import Callable, Iterable
 
+from accelmon.jobs import engines
 from accelmon.model.device import Device, Icd, OpenClPlatform
 from accelmon.model.finding import Finding
-from accelmon.model.recovery import Step
+from accelmon.model.recovery import RecoveryStep
 from accelmon.model.run import DeviceUse, Readings, Run
 from accelmon.model.snapshot import Snapshot
 from accelmon.text import summaries, units
@@ -53,7 +54,7 @@ def _versions(run: Run) -> str:
 def _set_up(run: Run) -> Facts:
     if not (benchmark := run.job.benchmark):
         return [("In folder", units.text(run.job.program and run.job.program.cwd))]
-    if benchmark.engine == "opencl":
+    if not benchmark.model and "model" not in engines.of(run.job).options:
         return []
     return [
         ("Precision", units.text(run.precision)),
@@ -167,7 +168,7 @@ def of_icd(icd: Icd) -> Facts:
     ]
 
 
-def of_steps(steps: Iterable[Step]) -> Facts:
+def of_steps(steps: Iterable[RecoveryStep]) -> Facts:
     facts: Facts = []
     for step in steps:
         facts += [GAP, (f"Step {step.number}", step.title)]

@@ -8,6 +8,7 @@ from dataclasses import replace
 from textual.screen import Screen
 from textual.timer import Timer
 
+from accelmon.model import keys
 from accelmon.model.device import Device, DeviceProcess
 from accelmon.model.errors import UserError
 from accelmon.model.job import Job
@@ -46,7 +47,16 @@ class Requests:
         self._start(lambda: job)
 
     def rerun(self, which: WhichRun) -> None:
-        self._start(lambda: replace(_required(which()).job, sweep=None))
+        def job() -> Job:
+            if (run := _required(which())).job.environment is None:
+                words = (
+                    f"run {run.id} stored no environment; its rerun has this dashboard's devices"
+                )
+                self._state.timeline.add(Event(self._state.snapshot.time, "warning", words))
+                self._show_notice(prose.marked("warning", words))
+            return replace(run.job, sweep=None)
+
+        self._start(job)
 
     def stop(self, which: WhichRun) -> None:
         earlier = self._start_under_way()
@@ -214,7 +224,7 @@ class Requests:
 
 def _required(run: Run | None) -> Run:
     if run is None:
-        raise UserError("there is no run yet; b starts one")
+        raise UserError(f"there is no run yet; {keys.START.shown[0]} starts one")
     return run
 
 

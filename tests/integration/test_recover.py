@@ -75,7 +75,7 @@ def test_nothing_is_done_without_a_yes(machine, vanished):
     for answers in ("", "n\n\nno\n"):
         result = machine.run("recover", "4-1", input=answers)
 
-        assert "Take it? [y/N]" in result.stderr
+        assert "Take this step? [y/N]" in result.stderr
         assert (machine.usb.port(4, 1) / "disable").read_text() == "0\n"
 
 
@@ -84,7 +84,7 @@ def test_a_step_that_works_is_checked_and_ends_the_recovery(machine, vanished):
 
     result = machine.run("recover", "4-1", input="y\ny\ny\n")
 
-    assert (result.returncode, result.stderr.count("Take it?")) == (0, 1)
+    assert (result.returncode, result.stderr.count("Take this step?")) == (0, 1)
     assert "4-1 is on the bus and idle" in result.stderr
 
 
@@ -115,6 +115,16 @@ def test_it_refuses_during_a_boot(machine, vanished):
 
     assert "is booting a stick" in refusal["error"]
     assert (machine.usb.port(4, 1) / "disable").read_text() == "0\n"
+
+
+def test_it_refuses_while_a_stalled_run_may_still_boot(machine):
+    machine.usb.plug("rom")
+    machine.detach("sleep", 600, flags=("--device", "MYRIAD", "--stall-after", 0.5))
+    machine.wait_for_state(1, "stalled")
+
+    refusal = machine.json("recover", "4-1", "--step", 4, "--yes", code=2)
+
+    assert "run 1 may be about to boot" in refusal["error"]
 
 
 def test_an_unknown_port_is_refused(machine, vanished):

@@ -7,9 +7,8 @@ from dataclasses import replace
 
 import pytest
 
-from accelmon.jobs import options
+from accelmon.jobs.engines import ENGINES
 from accelmon.model import codec, sweep
-from accelmon.model.job import ENGINES
 from accelmon.model.run import Run, Sample
 from accelmon.text import facts
 from accelmon.ui.draw import prose
@@ -92,7 +91,6 @@ async def test_the_form_opens_on_each_kind_of_job(machine):
 
 def make_real_runs(machine, model):
     """Newest first."""
-    counted = next(flag for flag in options.FLAGS if flag.field == "iterations")
     machine.icds.add_pocl()
     commands = [
         ["run", "--", sys.executable, "-c", "print('all done')"],
@@ -101,7 +99,7 @@ def make_real_runs(machine, model):
     ]
     for engine in ENGINES:
         bench = ["bench", "--engine", engine]
-        if engine in counted.engines:
+        if "iterations" in ENGINES[engine].options:
             bench += ["-m", model]
             commands.append([*bench, "-niter", 10])
         commands.append([*bench, "-t", 0.3])

@@ -5,7 +5,7 @@ from dataclasses import replace
 from accelmon.metrics import exposition
 from accelmon.model.device import Device, UsbLink
 from accelmon.model.finding import Finding
-from accelmon.model.gpu import Engine, MigInstance
+from accelmon.model.gpu import EngineLoad, MigInstance
 from accelmon.model.job import Job
 from accelmon.model.run import Latency, Run, Stall
 from accelmon.model.snapshot import Probe, Snapshot
@@ -26,8 +26,13 @@ def run(device="GPU", **fields):
 
 def test_a_load_that_is_only_a_bound_says_so():
     gpu = Device(id="", kind="gpu", state="ok", util_percent=40)
-    gpu = replace(gpu, engines=(Engine(name="render", util_percent=30),))
-    doubts = ({}, {"util_bound": "lower"}, {"util_bound": "upper"}, {"notes": ("Some hide.",)})
+    exact = EngineLoad(name="render", util_percent=30)
+    doubts = (
+        {"engines": (exact,), "notes": ("Its power includes the CPU's.",)},
+        {"engines": (replace(exact, util_bound="lower"),), "util_bound": "lower"},
+        {"engines": (exact,), "util_bound": "upper"},
+        {"engines": (replace(exact, util_bound="lower"),)},
+    )
 
     metrics = metrics_of(devices=[replace(gpu, id=str(n), **d) for n, d in enumerate(doubts)])
 
@@ -35,7 +40,7 @@ def test_a_load_that_is_only_a_bound_says_so():
         return [s.labels["bound"] for s in metrics.samples if s.value == load]
 
     assert bounds(0.4) == ["exact", "lower", "upper", "exact"]
-    assert bounds(0.3) == ["exact", "lower", "lower", "lower"]
+    assert bounds(0.3) == ["exact", "lower", "exact", "lower"]
 
 
 def test_sticks_fans_and_mig_instances_are_in_base_units():

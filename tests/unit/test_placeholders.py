@@ -10,13 +10,14 @@ from accelmon.diagnose.logs import catalogue, explain
 # Not udev's ATTRS{idVendor}, the shell's ${HOME}, JSON, or a pattern's {1,3}.
 PLACEHOLDER = re.compile(r"(?<![A-Z$])\{([A-Za-z_][^{}\n]*)\}")
 TYPED_BY_USERS = {"device", "batch"}  # into a sweep's command, so help texts spell them out
+FILLED_ELSEWHERE = {"id"}  # in an engine's `fallback_fix`, by diagnose.run
 
 
 def unfilled(source):
     """Those in string literals that no `format` or `replace` of the same module fills."""
     nodes = list(ast.walk(ast.parse(source)))
     docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
-    filled = set(TYPED_BY_USERS)
+    filled = TYPED_BY_USERS | FILLED_ELSEWHERE
     for call in (node for node in nodes if isinstance(node, ast.Call)):
         method = getattr(call.func, "attr", None)
         if method == "format":

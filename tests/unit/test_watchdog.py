@@ -7,26 +7,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from accelmon.model.device import UsbLink
-from accelmon.model.job import Job
 from accelmon.probes.linux import processes
 from accelmon.probes.myriad import stick_states
 from accelmon.runs.supervisor.stopper import BOOT_GRACE_S, Stopper
-from accelmon.runs.supervisor.turn import compete
 from accelmon.runs.supervisor.watchdog import (
     BENCHMARK_DEADLINES,
-    Signs,
+    Activity,
     Watchdog,
     program_deadlines,
 )
 
 TICK_S = 0.1
-ASLEEP = Signs()
-BUSY = Signs(cpu_s=TICK_S, worked=True, runnable=True)
-STARVED = Signs(cpu_s=TICK_S / 100, runnable=True)
+ASLEEP = Activity()
+BUSY = Activity(cpu_s=TICK_S, worked=True, runnable=True)
+STARVED = Activity(cpu_s=TICK_S / 100, runnable=True)
 
 
-def until_alarm_s(watchdog, signs, most_s):
-    for tick in range(1, round(most_s / TICK_S) + 1):
+def until_alarm_s(watchdog, signs, timeout_s):
+    for tick in range(1, round(timeout_s / TICK_S) + 1):
         watchdog.tick(TICK_S, signs)
         if watchdog.alarm:
             return tick * TICK_S
@@ -40,7 +38,7 @@ def measuring(usual_s, longest_pause_s=None):
     return watchdog
 
 
-@given(st.floats(0, 0.1), st.sampled_from([ASLEEP, BUSY, Signs(stopped=True)]))
+@given(st.floats(0, 0.1), st.sampled_from([ASLEEP, BUSY, Activity(stopped=True)]))
 def test_a_fast_run_stalls_within_two_seconds_and_recovers_with_its_next_result(usual_s, signs):
     watchdog = measuring(usual_s)
 
@@ -68,7 +66,7 @@ def test_each_phase_has_a_deadline_for_idling_and_a_longer_one_for_working(phase
         assert until_alarm_s(watchdog, signs, 4000) == pytest.approx(expected_s, abs=0.11)
 
 
-@pytest.mark.parametrize("signs", [STARVED, Signs(excused=True)])
+@pytest.mark.parametrize("signs", [STARVED, Activity(excused=True)])
 def test_waiting_for_a_cpu_or_for_its_turn_is_no_stall(signs):
     assert until_alarm_s(measuring(0.01), signs, 60) is None
 
@@ -120,24 +118,7 @@ def test_after_a_minute_the_stop_goes_ahead_and_in_the_end_it_gives_up():
     assert (stopper.step(59, "booting"), stopper.held_s) == (None, 1)
     assert (stopper.step(60, "booting"), stopper.held_s) == (signal.SIGTERM, None)
     assert [stopper.step(now_s, "booting") for now_s in (62, 63)] == [None, signal.SIGKILL]
-    assert [stopper.is_hopeless(now_s) for now_s in (70, 74)] == [False, True]
-
-
-@pytest.mark.parametrize(
-    ("first", "second", "expected"),
-    [
-        ("GPU", "GPU.0", True),
-        ("GPU.0", "GPU.1", False),
-        ("MULTI:CPU(2),GPU", "CPU", True),
-        ("AUTO", "NPU", True),
-        (None, "AUTO", False),
-        ("MYRIAD", "HETERO:MYRIAD.1.2-ma2480,CPU", True),
-        ("MYRIAD.1.2-ma2480", "MYRIAD.1.2.3-ma2480", False),
-    ],
-)
-def test_which_devices_compete(first, second, expected):
-    assert compete(Job(device=first), Job(device=second)) is expected
-    assert compete(Job(device=second), Job(device=first)) is expected
+    assert [stopper.survived_sigkill(now_s) for now_s in (70, 74)] == [False, True]
 
 
 def follow(*looks):

@@ -9,7 +9,7 @@ from accelmon.cli import exit_codes, output
 from accelmon.cli.commands import snapshot
 from accelmon.cli.options import hosts, machine, values
 from accelmon.model.errors import UserError
-from accelmon.model.host import Host
+from accelmon.model.host import RemoteHost
 from accelmon.model.run import Run
 from accelmon.text import units
 
@@ -18,13 +18,8 @@ if TYPE_CHECKING:
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--interval",
-        type=values.seconds(0.1, 3600),
-        default=1.0,
-        metavar="S",
-        help="seconds between refreshes (default 1)",
-    )
+    values.add_interval(parser, "refreshes")
+    parser.set_defaults(interval=1.0)
     parser.add_argument("--bell", action="store_true", help="ring the bell when a run stalls")
     parser.add_argument("--readonly", action="store_true", help="only watch: forbid every action")
     parser.add_argument(
@@ -58,7 +53,7 @@ def execute(arguments: Namespace) -> int:
     return app.return_code or exit_codes.DONE
 
 
-def _print_once(arguments: Namespace, named: list[Host]) -> None:
+def _print_once(arguments: Namespace, named: list[RemoteHost]) -> None:
     if named:
         hosts.print_tables(hosts.take(named), snapshot.print_table)
     elif arguments.replay is not None:
@@ -73,7 +68,7 @@ def _print_once(arguments: Namespace, named: list[Host]) -> None:
         snapshot.print_table(snapshot.take(arguments))
 
 
-def _app(arguments: Namespace, named: list[Host]) -> "Dashboard":
+def _app(arguments: Namespace, named: list[RemoteHost]) -> "Dashboard":
     from accelmon.settings import config
 
     bell = config.load().bell or arguments.bell

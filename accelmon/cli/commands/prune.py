@@ -23,10 +23,10 @@ def execute(arguments: Namespace) -> int:
     from accelmon.runs.store import RunStore
     from accelmon.settings import config
 
-    rule = config.History(keep_runs=arguments.keep_runs, keep_days=arguments.keep_days)
-    if rule == config.History():
+    rule = config.HistorySettings(keep_runs=arguments.keep_runs, keep_days=arguments.keep_days)
+    if rule == config.HistorySettings():
         rule = config.load().history
-    if rule == config.History():
+    if rule == config.HistorySettings():
         raise UserError(
             "say what to keep: --keep-runs N, --keep-days D, or [history] in config.toml"
         )
@@ -36,5 +36,5 @@ def execute(arguments: Namespace) -> int:
     else:
         verb = "Would delete" if arguments.dry_run else "Deleted"
         listed = ", ".join(run_ids[:20]) + (", …" if len(run_ids) > 20 else "")
-        print(f"{verb} {units.count(len(run_ids), 'run')}{': ' * bool(run_ids)}{listed}")
+        print(f"{verb} {units.count(len(run_ids), 'run')}: {listed}".removesuffix(": "))
     return exit_codes.DONE

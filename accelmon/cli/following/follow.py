@@ -7,12 +7,13 @@ import shutil
 import signal
 import socket
 import time
+from argparse import Namespace
 
 from accelmon.cli import descriptors, exit_codes, output
 from accelmon.cli.descriptors import STDERR, STDIN, STDOUT
 from accelmon.cli.following.keyboard import Keyboard
 from accelmon.cli.following.relay import Relay
-from accelmon.cli.progress import Commentary, ProgressLine
+from accelmon.cli.progress import ProgressLine, RunNotices, how_to_follow
 from accelmon.model import codec
 from accelmon.model.job import Job
 from accelmon.model.run import Run
@@ -22,11 +23,20 @@ from accelmon.text import summaries
 
 _REDRAW_EVERY_S = 0.5  # as often as a benchmark reports
 _READER_TIMEOUT_S = 2  # once the user has interrupted the run, and it has ended
-_LEAST_COLUMNS = 80  # any narrower, and tqdm cuts off its rate
+_MIN_COLUMNS = 80  # any narrower, and tqdm cuts off its rate
 
 
-def follow(job: Job, form: str) -> int:
-    return _Following(job, form).until_the_end()
+def start(job: Job, arguments: Namespace) -> int:
+    if not arguments.detach:
+        return _Following(job, arguments.format).until_the_end()
+    lent = control.Follower(inherited=descriptors.inherited() if job.program else ())
+    run = control.start(RunStore(), job, lent)
+    if arguments.format != "table":
+        output.print_run(run, arguments.format)
+    else:
+        output.print_line(f"Run {run.id}: {run.name}")
+        output.note(how_to_follow(run.id))
+    return exit_codes.DONE
 
 
 class _Following:
@@ -35,7 +45,7 @@ class _Following:
         self._form = form
         self._store = RunStore()
         self._interruption: int | None = None
-        self._commentary = Commentary()
+        self._notices = RunNotices()
         self._progress_line = ProgressLine()
         self._supervisor, self._supervisors_end = socket.socketpair()
         self._wakeups, wake = os.pipe()  # by a signal, or by the end of a relay
@@ -50,6 +60,8 @@ class _Following:
     def until_the_end(self) -> int:
         for number in (signal.SIGINT, signal.SIGTERM):  # before the start, so that none is missed
             signal.signal(number, self._interrupt)
+        for number in control.FORWARDED_SIGNALS if self._job.program else ():
+            signal.signal(number, lambda number, _: self._request(bytes([number])))
         if self._job.program and not all(relay.outlet.ends_in_terminal for relay in self._relays):
             signal.signal(signal.SIGHUP, lambda *_: None)  # a file or a pipe still wants the rest
         run, status_pipe = self._start()
@@ -79,7 +91,7 @@ class _Following:
             request_socket=self._supervisors_end.detach(),
             stdin=keyboard.program_end if keyboard else STDIN if program else None,
             inherited=descriptors.inherited() if program else (),
-            columns=min(max(_LEAST_COLUMNS, shutil.get_terminal_size().columns), 1000),
+            columns=min(max(_MIN_COLUMNS, shutil.get_terminal_size().columns), 1000),
         )
         run = control.start(self._store, self._job, follower)
         for descriptor in (*follower.descriptors, *([keyboard.program_end] if keyboard else [])):
@@ -88,8 +100,11 @@ class _Following:
 
     def _interrupt(self, number: int, _: object) -> None:
         self._interruption = number
+        self._request(control.INTERRUPT if number == signal.SIGINT else control.STOP)
+
+    def _request(self, message: bytes) -> None:
         with contextlib.suppress(OSError):  # it has ended
-            self._supervisor.send(control.INTERRUPT if number == signal.SIGINT else control.STOP)
+            self._supervisor.send(message)
 
     def _follow(self, run: Run, status_pipe: int) -> Run:
         """Returns the last status that the supervisor sent."""
@@ -99,7 +114,7 @@ class _Following:
             timeout_s = keyboard.timeout_s if keyboard else None
             readable = self._wait(sources, _REDRAW_EVERY_S if self._job.benchmark else timeout_s)
             if keyboard:
-                keyboard.attend(readable)
+                keyboard.handle(readable)
             if status_pipe in readable:
                 if not (data := os.read(status_pipe, 2**16)):
                     return run
@@ -131,11 +146,11 @@ class _Following:
         for relay in failed:
             if relay.error and not (relay.outlet.ends_in_terminal and others):
                 if run.active:
-                    self._note(f"accelmon: run {run.id} goes on; `accelmon stop {run.id}` ends it")
+                    self._note(f"accelmon: run {run.id} is still running. {how_to_follow(run.id)}")
                 raise relay.error
 
     def _comment(self, run: Run) -> None:
-        for remark in self._commentary.news(run):
+        for remark in self._notices.new_lines(run):
             self._note(remark)
         if self._job.benchmark and run.active:
             self._progress_line.show(run)
@@ -160,7 +175,7 @@ class _Following:
 
     def _exit_code(self, run: Run) -> int:
         if run.state == "stopped":
-            return exit_codes.of_signal(self._interruption or signal.SIGINT)
+            return exit_codes.of_stop(self._interruption)
         if run.state == "killed":
             return exit_codes.KILLED_AS_HUNG
         if run.state == "finished":

@@ -8,6 +8,7 @@ import time
 from argparse import Namespace
 
 from accelmon.cli import exit_codes, output
+from accelmon.cli.progress import how_to_follow
 from accelmon.model.job import Job
 from accelmon.model.sweep import SweepResult
 from accelmon.runs import control
@@ -26,10 +27,7 @@ def start(job: Job, arguments: Namespace) -> int:
     store = RunStore()
     reader = SweepReader(store, control.start(store, job).id)
     sweep = reader.read()
-    output.note(
-        f"Sweep {sweep.id}: {sweep.name}. `accelmon show {sweep.id}` tells how it goes; `accelmon "
-        f"stop {sweep.id}` ends it."
-    )
+    output.note(f"Sweep {sweep.id}: {sweep.name}. {how_to_follow(sweep.id)}")
     display = _Display()
     while sweep.active_run_id and not arguments.detach:
         if interruptions:
@@ -41,7 +39,7 @@ def start(job: Job, arguments: Namespace) -> int:
     if not output.export(arguments.format, sweep, lambda: exports.of_sweep(sweep)):
         print_sweep(sweep)
     if sweep.state == "stopped":
-        return exit_codes.of_signal(next(iter(interruptions), signal.SIGINT))
+        return exit_codes.of_stop(next(iter(interruptions), None))
     failed = any(cell.state in ("fails", "flaky") for cell in sweep.cells)
     return exit_codes.FAILED if failed else exit_codes.DONE
 

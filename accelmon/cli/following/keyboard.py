@@ -8,7 +8,6 @@ import contextlib
 import fcntl
 import os
 import pty
-import select
 import signal
 import socket
 import struct
@@ -22,7 +21,7 @@ _INPUT_MODES, _LOCAL_MODES, _SPECIAL_KEYS = 0, 3, 6
 # With EXTPROC a pty neither edits nor echoes, and reports each change of its modes.
 _EXTPROC = 0o200000
 _COPIED_MODES = {_INPUT_MODES: termios.ICRNL, _LOCAL_MODES: termios.ICANON | termios.ECHO}
-_FIRST_RETRY_S, _LONGEST_RETRY_S = 0.01, 0.3
+_FIRST_RETRY_S, _MAX_RETRY_S = 0.01, 0.3
 
 
 class Keyboard:
@@ -38,11 +37,11 @@ class Keyboard:
         termios.tcsetwinsize(self._pty, termios.tcgetwinsize(STDIN))
         for number in (signal.SIGTSTP, signal.SIGQUIT):
             if signal.getsignal(number) == signal.SIG_DFL:
-                signal.signal(number, self._restore_then_obey)
+                signal.signal(number, self._restore_then_reraise)
 
     @property
     def sources(self) -> list[int]:
-        """To wait for, and then to give to `attend`."""
+        """To wait for, and then to give to `handle`."""
         if not self._is_open:
             return []
         return [self._pty] if self._is_deferred else [self._pty, STDIN]
@@ -53,11 +52,11 @@ class Keyboard:
         is_pending = not self._is_copied or self._is_deferred
         return self._retry_s if self._is_open and is_pending else None
 
-    def attend(self, readable: list[int]) -> None:
+    def handle(self, readable: list[int]) -> None:
         self._is_deferred = False
         try:
             if self._is_open and self._pty in readable:
-                self._hear_program()
+                self._read_program_side()
             if self._is_open and not self._is_copied:
                 self._copy_modes()
             if self._is_open and STDIN in readable:
@@ -72,7 +71,7 @@ class Keyboard:
             self._is_open = False
             os.close(self._pty)
 
-    def _hear_program(self) -> None:
+    def _read_program_side(self) -> None:
         packet = os.read(self._pty, 4096)
         if packet[:1] == b"\0":  # it has written to its input
             with contextlib.suppress(OSError):
@@ -100,7 +99,7 @@ class Keyboard:
             modes[_SPECIAL_KEYS][termios.VMIN], modes[_SPECIAL_KEYS][termios.VTIME] = 1, 0
             termios.tcsetattr(STDIN, termios.TCSANOW, modes)
         else:
-            self._retry_s = _LONGEST_RETRY_S
+            self._retry_s = _MAX_RETRY_S
             return
         self._is_copied = True
 
@@ -112,7 +111,7 @@ class Keyboard:
             os.write(self._pty, (_read_line() if by_line else os.read(STDIN, 4096)) or end_of_input)
             self._retry_s = _FIRST_RETRY_S
         else:
-            self._retry_s = min(2 * self._retry_s, _LONGEST_RETRY_S)
+            self._retry_s = min(2 * self._retry_s, _MAX_RETRY_S)
             self._is_deferred = True
 
     def _program_is_reading(self) -> bool:
@@ -125,21 +124,20 @@ class Keyboard:
             with contextlib.suppress(termios.error):
                 termios.tcsetattr(STDIN, termios.TCSANOW, saved)
 
-    def _restore_then_obey(self, number: int, _: object) -> None:
+    def _restore_then_reraise(self, number: int, _: object) -> None:
         self._restore()
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)  # after Ctrl-Z, this returns at `fg` or `bg`
-        signal.signal(number, self._restore_then_obey)
+        signal.signal(number, self._restore_then_reraise)
         self._is_copied = False
 
 
 def _read_line() -> bytes:
     """Byte by byte: lines that were pasted at the shell's prompt would come as one."""
+    (waiting_bytes,) = struct.unpack("i", fcntl.ioctl(STDIN, termios.FIONREAD, bytes(4)))
     line = os.read(STDIN, 1)
-    while line and not line.endswith(b"\n") and select.select([STDIN], [], [], 0)[0]:
-        if not (more := os.read(STDIN, 1)):
-            break
-        line += more
+    while line and not line.endswith(b"\n") and len(line) < waiting_bytes:
+        line += os.read(STDIN, 1) or b"\n"
     return line
 
 

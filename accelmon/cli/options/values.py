@@ -1,25 +1,27 @@
 """Argument types that refuse bad values in plain words."""
 
-from argparse import ArgumentTypeError
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
+from contextlib import suppress
 
 
-def seconds(least: float, most: float, what: str = "seconds") -> Callable[[str], float]:
-    def parse(text: str) -> float:
-        try:
-            if least <= (value := float(text)) <= most:
-                return value
-        except ValueError:
-            pass
-        raise ArgumentTypeError(f"give {what} from {least:g} to {most:.0f}, not {text!r}")
-
-    return parse
+def add_interval(parser: ArgumentParser, between: str) -> None:
+    # With a default, a command would undo the flag given before its name.
+    summary = f"seconds between {between} (default 1)"
+    parser.add_argument("--interval", type=_interval, default=SUPPRESS, metavar="S", help=summary)
 
 
-def count(most: int, least: int = 1) -> Callable[[str], int]:
+def _interval(text: str) -> float:
+    with suppress(ValueError):
+        if 0.1 <= float(text) <= 3600:
+            return float(text)
+    raise ArgumentTypeError(f"give seconds from 0.1 to 3600, not {text!r}")
+
+
+def count(most: int) -> Callable[[str], int]:
     def parse(text: str) -> int:
-        if text.isascii() and text.isdecimal() and len(text) < 20 and least <= int(text) <= most:
+        if text.isascii() and text.isdecimal() and len(text) < 20 and 1 <= int(text) <= most:
             return int(text)
-        raise ArgumentTypeError(f"give a whole number from {least} to {most}, not {text!r}")
+        raise ArgumentTypeError(f"give a whole number from 1 to {most}, not {text!r}")
 
     return parse

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from accelmon.model import gpu as gpu_model
 from accelmon.model.device import Device
 from accelmon.model.finding import Finding
+from accelmon.model.gpu import MEMORY_BUS
 from accelmon.text import summaries, units
 
 _HELD_BYTES = 2**30
@@ -158,10 +159,10 @@ def _held_idle(gpu: Device, for_s: float) -> Finding:
     )
 
 
-def _is_busy_below(least_percent: float, power_share: float) -> Callable[[Device], bool]:
+def _is_busy_below(min_percent: float, power_share: float) -> Callable[[Device], bool]:
     def test(gpu: Device) -> bool:
-        busy = gpu.util_bound != "upper" and (gpu.util_percent or 0) >= least_percent
-        moves_data = any(e.name == "memory bus" and (e.util_percent or 0) > 5 for e in gpu.engines)
+        busy = gpu.util_bound != "upper" and (gpu.util_percent or 0) >= min_percent
+        moves_data = any(e.name == MEMORY_BUS and (e.util_percent or 0) > 5 for e in gpu.engines)
         if not busy or moves_data or gpu.power_w is None or not gpu.power_limit_w:
             return False
         return gpu.power_w < power_share * gpu.power_limit_w and not _is_hot_or_starved(gpu)

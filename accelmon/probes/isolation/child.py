@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import importlib.util
 import os
 import signal
 import socket
@@ -14,13 +15,14 @@ from typing import Literal, TypeVar
 
 from accelmon import debug_log
 from accelmon.model import codec
+from accelmon.model.snapshot import ProbeState
 from accelmon.text import units
 
 T = TypeVar("T")
 Failure = Literal["hung", "crashed", "failed"]
 
 START_DEADLINE_S = 20  # for Python and its imports, on a slow and busy machine
-_MOST_MESSAGE_BYTES = 16 * 2**20
+_MAX_MESSAGE_BYTES = 16 * 2**20
 _KEPT_OUTPUT_BYTES = 2048
 _REAP_DEADLINE_S = 0.3
 
@@ -30,6 +32,7 @@ class ChildError(Exception):
         super().__init__(message)
         self.failure = failure
         self.output = output
+        self.probe_state: ProbeState = "stale" if failure == "hung" else "failed"
 
 
 class Child:
@@ -37,6 +40,8 @@ class Child:
 
     def __init__(self, module: str, *arguments: str, loads_opencl: bool = False) -> None:
         self._module = f"accelmon.probes.{module}"
+        if importlib.util.find_spec(self._module) is None:  # or it would pass for a driver's crash
+            raise ModuleNotFoundError(f"No module named {self._module!r}")
         self._arguments = arguments
         self._loads_opencl = loads_opencl
         self._process: subprocess.Popen[bytes] | None = None
@@ -51,7 +56,7 @@ class Child:
         return self._process is not None and self._process.poll() is None
 
     @contextlib.asynccontextmanager
-    async def running(self) -> AsyncIterator["Conversation"]:
+    async def running(self) -> AsyncIterator["ChildConnection"]:
         if self.stuck:  # a second one would block in the same place, and they would pile up
             raise ChildError("hung", "its last process is still stuck in the kernel")
         with contextlib.ExitStack() as cleanup:
@@ -62,7 +67,7 @@ class Child:
                     self._process = self._spawn(theirs.fileno(), cleanup)
             except (OSError, ValueError) as error:
                 raise ChildError("failed", f"can't start a probe: {error}") from None
-            conversation = Conversation(self._process, ours)
+            conversation = ChildConnection(self._process, ours)
             try:
                 yield conversation
             finally:
@@ -86,7 +91,7 @@ class Child:
         )
 
 
-class Conversation:
+class ChildConnection:
     def __init__(self, process: subprocess.Popen[bytes], channel: socket.socket) -> None:
         assert process.stdout is not None
         self._process = process
@@ -145,8 +150,8 @@ class Conversation:
             if not data:
                 return None
             self._received += data
-            if len(self._received) > _MOST_MESSAGE_BYTES:
-                raise ChildError("failed", f"its answer is over {units.size(_MOST_MESSAGE_BYTES)}")
+            if len(self._received) > _MAX_MESSAGE_BYTES:
+                raise ChildError("failed", f"its answer is over {units.size(_MAX_MESSAGE_BYTES)}")
         line, _, self._received = self._received.partition(b"\n")
         return line
 

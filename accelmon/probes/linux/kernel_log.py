@@ -8,11 +8,11 @@ from collections import deque
 from collections.abc import AsyncIterator, Iterator
 
 from accelmon.model.snapshot import KernelLine
-from accelmon.probes.prober import Reading, next_tick
+from accelmon.probes.prober import MachineProber, Reading, next_tick
 from accelmon.probes.sysroot import LIVE, Sysroot
 
-_MOST_READS = 20_000
-_MOST_KEPT = 300
+_MAX_READS = 20_000
+_MAX_KEPT = 300
 # A record is `priority,sequence,microseconds,flags;text`. Priorities above 7 are not the kernel's.
 _RECORD = re.compile(r"^[0-7],\d+,(\d{1,18}),[^;\n]*;(.{1,500})", re.MULTILINE)
 _ABOUT_DEVICES = re.compile(
@@ -46,7 +46,7 @@ class KernelLog:
         return [KernelLine(time=boot_time + at_s, text=text) for at_s, text in records]
 
     def _chunks(self) -> Iterator[bytes]:
-        for _ in range(_MOST_READS):
+        for _ in range(_MAX_READS):
             try:
                 if not (data := os.read(self._descriptor, 8192)):
                     return
@@ -63,28 +63,22 @@ class KernelLog:
         return int(told[0]) if told else 0
 
 
-class KernelProber:
-    name = "kernel"
-
-    def __init__(self, interval_s: float, root: Sysroot) -> None:
-        self._interval_s = interval_s
-        self._root = root
-
+class KernelProber(MachineProber):
     async def readings(self) -> AsyncIterator[Reading]:
         try:
-            log = KernelLog(self._root)
+            log = KernelLog(self.root)
         except PermissionError:
             yield Reading(state="denied", error="Only root may read the kernel's log here.")
             return
         except (OSError, ValueError):
             yield Reading(state="absent", error="There is no /dev/kmsg here.")
             return
-        kept: deque[KernelLine] = deque(maxlen=_MOST_KEPT)
+        kept: deque[KernelLine] = deque(maxlen=_MAX_KEPT)
         with contextlib.closing(log):
             while True:
                 kept += filter(tells_of_trouble, log.news())
                 yield Reading(kernel_lines=tuple(kept))
-                await next_tick(self._interval_s)
+                await next_tick(self.interval_s)
 
 
 def tells_of_trouble(line: KernelLine) -> bool:

@@ -15,12 +15,12 @@ from accelmon.model.errors import UserError
 from accelmon.probes.linux import processes
 from accelmon.probes.myriad import boot_mutex, stick_states, usb_sysfs
 from accelmon.probes.myriad.stick_states import Memory
-from accelmon.probes.sysroot import LIVE, Sysroot
+from accelmon.probes.sysroot import LIVE, Sysroot, machine_id
 from accelmon.settings import places
 from accelmon.threads import TimedCalls
 
 _FORMAT = 1
-_MOST_MEMORY_BYTES = 2**20
+_MAX_MEMORY_BYTES = 2**20
 _HOLDER_SEARCH_EVERY_S = 5
 _IDLE_LOAD_EVERY_S = 5  # without a stick, the memory seldom changes
 _FILE_TIMEOUT_S = 2  # well within the deadline for the USB child's reply
@@ -56,7 +56,9 @@ class StickWatch:
 
     @functools.cached_property
     def _path(self) -> Path:
-        return places.state_folder() / f"sticks-{_machine_id()}.json"
+        """Hosts that share a home folder don't share their sticks."""
+        host = machine_id()[:8]
+        return places.state_folder() / f"sticks-{host.decode() if host.isalnum() else 'local'}.json"
 
     @property
     def _subject(self) -> str:
@@ -172,7 +174,7 @@ class StickWatch:
     def _load(self) -> Memory:
         try:
             with self._path.open("rb") as file:
-                return codec.convert(codec.parse(file.read(_MOST_MEMORY_BYTES)), _Stored).sticks
+                return codec.convert(codec.parse(file.read(_MAX_MEMORY_BYTES)), _Stored).sticks
         except (OSError, ValueError):
             return {}
 
@@ -203,12 +205,3 @@ def _lock_soon(descriptor: int) -> bool:
         else:
             return True
     return False
-
-
-def _machine_id() -> str:
-    """Hosts that share a home folder don't share their sticks."""
-    try:
-        found = Path("/etc/machine-id").read_text(errors="replace")[:8]
-    except OSError:
-        found = ""
-    return found if found.isalnum() else "local"

@@ -8,10 +8,10 @@ from accelmon.model.device import Icd, IcdState, OpenClPlatform
 from accelmon.probes.isolation.child import START_DEADLINE_S, Child, ChildError
 from accelmon.probes.opencl import icd_files
 from accelmon.probes.opencl.icd_files import DriverWatch, IcdEntry
-from accelmon.probes.prober import Reading, Rescan
+from accelmon.probes.prober import MachineProber, Reading
 
 DRIVER_DEADLINE_S = 8
-_MOST_AT_ONCE = 8
+_MAX_AT_ONCE = 8
 
 _Result = tuple[Icd, tuple[OpenClPlatform, ...]]
 
@@ -22,13 +22,11 @@ class _Reply:
     load_error: str | None = None
 
 
-class OpenClProber:
-    name = "opencl"
-
-    def __init__(self, rescan: Rescan) -> None:
-        self._watch = DriverWatch(rescan)
+class OpenClProber(MachineProber):
+    def __post_init__(self) -> None:
+        self._watch = DriverWatch(self.rescan)
         self._children: dict[str, Child] = {}
-        self._room = asyncio.Semaphore(_MOST_AT_ONCE)
+        self._room = asyncio.Semaphore(_MAX_AT_ONCE)
 
     async def readings(self) -> AsyncIterator[Reading]:
         results: dict[IcdEntry, _Result] = {}

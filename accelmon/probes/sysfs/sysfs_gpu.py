@@ -6,25 +6,15 @@ from dataclasses import replace
 
 from accelmon.model.device import Device
 from accelmon.probes.linux import pci_names, sleep
-from accelmon.probes.linux.drm_clients import Census, ClientMeter, Handle, Usage
-from accelmon.probes.linux.inventory import Site
-from accelmon.probes.sysfs import amd, intel, soc
-from accelmon.probes.sysfs.gauges import Fields, Gauges
+from accelmon.probes.linux.drm_clients import ClientMeter, Handle, OpenHandles, Usage
+from accelmon.probes.records import KernelDriver
+from accelmon.probes.registry import DRIVERS, LIBRARIES
+from accelmon.probes.sysfs import soc
+from accelmon.probes.sysfs.gauges import DevicePaths, Gauges
 from accelmon.probes.sysroot import Sysroot
 
-_FAMILIES: dict[str, Callable[[Gauges], Fields]] = {
-    "i915": intel.i915,
-    "xe": intel.xe,
-    "intel_vpu": intel.npu,
-    "amdgpu": amd.amdgpu,
-    "kgsl": soc.kgsl,
-    "nvgpu": soc.jetson,
-    "v3d": soc.v3d,
-    "panfrost": soc.mali,
-    "panthor": soc.mali,
-}
 _NOT_READ = {
-    "nvidia": "NVML gives no readings for it",
+    **{each.kernel_driver: f"{each.label} gives no readings for it" for each in LIBRARIES.values()},
     "vfio-pci": "it is set aside for a virtual machine (vfio-pci)",
     "pci-stub": "it is set aside for a virtual machine (pci-stub)",
 }
@@ -32,17 +22,20 @@ _HIDDEN = "Other users' or containers' processes are hidden"
 
 
 class SysfsGpu:
-    def __init__(self, root: Sysroot, site: Site, census: Callable[[], Census]) -> None:
+    def __init__(
+        self, root: Sysroot, site: DevicePaths, open_handles: Callable[[], OpenHandles]
+    ) -> None:
         self.site = site
         self.identity = replace(
             site.device, name=site.device.name or pci_names.name_of(root, site.device)
         )
         self.call: tuple[str, float] | None = None
         self._root = root
-        self._census = census
+        self._open_handles = open_handles
+        self._driver = DRIVERS.get(site.device.driver or "", KernelDriver())
         self._gauges = Gauges(root, site, self._note_call)
         self._meter = ClientMeter(root, site.device.id, site.device.driver or "")
-        self._rest = sleep.Rest()
+        self._rest = sleep.IdlePause()
         self._seen_handles: set[Handle] = set()
 
     def read(self) -> Device:
@@ -52,7 +45,7 @@ class SysfsGpu:
             self.call = None
 
     def _read(self) -> Device:
-        device, census, now_s = self.identity, self._census(), time.monotonic()
+        device, open_handles, now_s = self.identity, self._open_handles(), time.monotonic()
         if device.driver is None and self.site.class_folder is None:
             return device.without_readings("no-driver", "no kernel driver is bound to it")
         if sleep.is_asleep(self._root, self.site.folder):
@@ -62,34 +55,34 @@ class SysfsGpu:
         if device.driver in _NOT_READ:
             return device.without_readings("unknown", _NOT_READ[device.driver])
 
-        handles = {handle for node in device.nodes for handle in census.handles.get(node, ())}
+        handles = {handle for node in device.nodes for handle in open_handles.handles.get(node, ())}
         if handles - self._seen_handles:
             self._rest.cut_short()
         self._seen_handles = handles
         if self._rest.is_due(now_s) and sleep.has_slept(self._root, self.site.folder):
             return device.without_readings("ok", sleep.RESTING)
-        device = self._measure(handles, census)
+        device = self._measure(handles, open_handles)
         self._rest.observe(sleep.is_idle(device), now_s)
         return device
 
-    def _measure(self, handles: set[Handle], census: Census) -> Device:
-        fields = _FAMILIES.get(self.identity.driver or "", soc.other)(self._gauges)
+    def _measure(self, handles: set[Handle], open_handles: OpenHandles) -> Device:
+        fields = (self._driver.read or soc.other)(self._gauges)
         known = {name: value for name, value in fields.items() if value is not None}
         device = replace(self.identity, state="ok", **known)
         self.identity = replace(self.identity, name=device.name, memory_shared=device.memory_shared)
 
         self._note_call("its clients' fdinfo")
-        usage = self._meter.read(handles, self._unplaced(census), shared=device.memory_shared)
-        return _with_usage(device, usage, complete=census.complete)
+        usage = self._meter.read(handles, self._unplaced(open_handles), shared=device.memory_shared)
+        return _with_usage(device, usage, self._driver, complete=open_handles.complete)
 
-    def _unplaced(self, census: Census) -> list[Handle]:
+    def _unplaced(self, open_handles: OpenHandles) -> list[Handle]:
         """Only a partial copy of a machine's files leaves it open whose node a client has."""
         if self._root.live:
             return []
         return [
             h
-            for node, handles in census.handles.items()
-            if node not in census.nodes
+            for node, handles in open_handles.handles.items()
+            if node not in open_handles.nodes
             for h in handles
         ]
 
@@ -97,20 +90,21 @@ class SysfsGpu:
         self.call = (f"reading {path.rpartition('/')[2]}", time.monotonic())
 
 
-def has_readings(site: Site) -> bool:
+def has_readings(site: DevicePaths) -> bool:
     """Reading any other touches only the kernel's cache, and so never blocks."""
     driver = site.device.driver
     return driver not in _NOT_READ and (driver is not None or site.class_folder is not None)
 
 
-def _with_usage(device: Device, usage: Usage, *, complete: bool) -> Device:
+def _with_usage(device: Device, usage: Usage, driver: KernelDriver, *, complete: bool) -> Device:
+    summed = usage.engines if complete else (replace(e, util_bound="lower") for e in usage.engines)
     device = replace(
         device,
         processes=usage.processes if complete or usage.processes else None,
-        engines=device.engines or usage.engines,
+        engines=device.engines or tuple(summed),
         clock_mhz=usage.clock_mhz if device.clock_mhz is None else device.clock_mhz,
     )
-    if device.util_percent is not None or device.driver in ("amdgpu", "kgsl", "nvgpu", "intel_vpu"):
+    if device.util_percent is not None or driver.gives_load:
         return device if complete else _noting(device, f"{_HIDDEN}.")
 
     seen_percent, awake_percent = usage.util_percent, device.awake_percent

@@ -2,6 +2,7 @@
 
 import contextlib
 from dataclasses import dataclass, replace
+from typing import get_args
 
 from accelmon.diagnose import run as diagnose_run
 from accelmon.model import codec
@@ -10,13 +11,8 @@ from accelmon.runs.supervisor.status import Status
 from accelmon.runs.supervisor.watchdog import Watchdog
 
 # The last report of a run can follow the one before it too closely to give a fair rate.
-_SHORTEST_SAMPLE_S = 0.25
+_MIN_SAMPLE_S = 0.25
 _UNKNOWN_FIRST_S = 12  # without a warm-up there is nothing to judge by
-
-
-@dataclass(frozen=True)
-class _PhaseMessage:
-    phase: Phase
 
 
 @dataclass(frozen=True)
@@ -32,11 +28,6 @@ class _ErrorMessage:
     cause: str | None
     message: str
     fix: str | None
-
-
-@dataclass(frozen=True)
-class _StackMessage:
-    lines: tuple[str, ...]
 
 
 class BenchmarkReader:
@@ -60,8 +51,8 @@ class BenchmarkReader:
     def _take(self, message: object, now_s: float) -> list[Sample]:
         status = self._status
         match message:
-            case {"kind": "phase"}:
-                self._enter(codec.convert(message, _PhaseMessage).phase, now_s)
+            case {"kind": "phase", "phase": phase} if phase in get_args(Phase):
+                self._enter(phase, now_s)
             case {"kind": "facts", **facts}:
                 told = codec.convert(codec.parse(codec.to_json(status.run)) | facts, Run)
                 status.run = replace(
@@ -78,8 +69,8 @@ class BenchmarkReader:
                     status.run, error.cause, error.message, error.fix
                 ):
                     status.add_finding(finding)
-            case {"kind": "stack"}:
-                self.stack, self.stack_s = codec.convert(message, _StackMessage).lines, now_s
+            case {"kind": "stack", "lines": lines}:
+                self.stack, self.stack_s = codec.convert(lines, tuple[str, ...]), now_s
             case {"kind": "progress"}:
                 return self._count(codec.convert(message, _ProgressMessage))
         return []
@@ -94,8 +85,8 @@ class BenchmarkReader:
 
     def _paced_gap_s(self) -> float:
         run = self._status.run
-        most_fps = run.job.benchmark.max_rate_fps if run.job.benchmark else None
-        return (run.batch or 1) * (run.requests or 1) / most_fps if most_fps else 0
+        max_fps = run.job.benchmark.max_rate_fps if run.job.benchmark else None
+        return (run.batch or 1) * (run.requests or 1) / max_fps if max_fps else 0
 
     def _count(self, report: _ProgressMessage) -> list[Sample]:
         run = self._status.run
@@ -117,7 +108,7 @@ class BenchmarkReader:
             throughput_fps=work / report.measured_s,
             progress_percent=100 * min([1.0, *(done / limit for done, limit in limits if limit)]),
         )
-        if window_s < _SHORTEST_SAMPLE_S and run.current_fps is not None:
+        if window_s < _MIN_SAMPLE_S and run.current_fps is not None:
             return []
         fps = new_work / window_s
         self._status.update(current_fps=fps)

@@ -10,34 +10,34 @@ from pathlib import Path
 
 from accelmon import __version__, debug_log
 from accelmon.diagnose import run as diagnose_run
+from accelmon.jobs import targets
 from accelmon.model.errors import UserError
 from accelmon.model.finding import Finding
 from accelmon.model.run import Run, RunState
 from accelmon.runs import control, liveness, output, postmortem, prune
+from accelmon.runs.boot_safety import BootGuard, sticks_for
 from accelmon.runs.control import Handover
 from accelmon.runs.store import RunStore
 from accelmon.runs.supervisor import tree as process_tree
 from accelmon.runs.supervisor import watchdog as watchdogs
 from accelmon.runs.supervisor.benchmark_reader import BenchmarkReader
-from accelmon.runs.supervisor.boot_guard import BootGuard, sticks_for
+from accelmon.runs.supervisor.device_monitor import DeviceMonitor
+from accelmon.runs.supervisor.device_queue import DeviceQueue
 from accelmon.runs.supervisor.folder_writer import FolderWriter
 from accelmon.runs.supervisor.follower_link import FollowerLink
 from accelmon.runs.supervisor.program_reader import ProgramReader
 from accelmon.runs.supervisor.recorder import Recorder
+from accelmon.runs.supervisor.run_monitor import RunMonitor
 from accelmon.runs.supervisor.status import Status
 from accelmon.runs.supervisor.stopper import Stopper
 from accelmon.runs.supervisor.streams import Streams
-from accelmon.runs.supervisor.surroundings import Surroundings
 from accelmon.runs.supervisor.terminal_input import TerminalInput
 from accelmon.runs.supervisor.ticker import TICK_S, Ticker
 from accelmon.runs.supervisor.tree import ProcessTree
-from accelmon.runs.supervisor.turn import Turn, compete
-from accelmon.runs.supervisor.watch import Watch
 from accelmon.runs.supervisor.worker import Worker
 from accelmon.settings import config
 from accelmon.text import units
 
-_LEFTOVER_QUIET_S = 0.5
 _LEFTOVER_TIMEOUT_S = 3
 _STOP_GRACE_S = 3
 _MYRIAD_STOP_GRACE_S = 12  # the plugin gives a stick 10 s to close
@@ -51,15 +51,16 @@ class Supervisor:
         self._folder = self._store.folder(handover.run_id)
         self._status = Status(self._folder.read_status(), time.monotonic())
         self._job = self._status.run.job
+        self._ports = targets.of(self._job).stick_ports
         self._writer = FolderWriter(self._store, self._status.run, handover.control_pipe)
         self._recorder = Recorder(self._writer, self._status)
-        self._surroundings = Surroundings(self._job)
-        self._turn = Turn(self._status.run, time.monotonic())
-        self._follower = FollowerLink(handover, self._obey)
+        self._devices = DeviceMonitor(self._job)
+        self._queue = DeviceQueue(self._status.run, time.monotonic())
+        self._follower = FollowerLink(handover, self._handle_stop_request)
         self._ticker = Ticker()
         self._used_ports: set[str] = set()
         self._stopper: Stopper | None = None
-        self._told_to_stop = False
+        self._stop_requested = False
         self._end_state: RunState = "stopped"  # if it is ended by us
         program = self._job.program
         deadlines = (
@@ -87,8 +88,8 @@ class Supervisor:
             raise
         if self._status.run.went_wrong and self._recorder.flush():
             await self._explain()
-        self._go_on_with_sweep()
-        self._recorder.save_for_good()
+        self._start_next_of_sweep()
+        self._recorder.save_final()
         loop.remove_reader(self._handover.control_pipe)
         await asyncio.gather(
             self._retire(), self._follower.finish(self._status.run), self._release_sticks()
@@ -103,15 +104,15 @@ class Supervisor:
             has_turn = await self._wait_for_turn()
             self._status.begin(time.monotonic())
             if not has_turn:
-                self._conclude("stopped", None)
+                self._record_end("stopped", None)
                 return
-            in_use = [s.id for s in self._surroundings.sticks() if s.has_booted]
+            in_use = [s.id for s in self._devices.sticks() if s.has_booted]
             reader = self._reader()
             folder, hold = self._folder.path, self._writer.descriptor
-            worker = Worker(self._job, self._turn.locks, self._handover, folder, hold)
+            worker = Worker(self._job, self._queue.locks, self._handover, folder, hold)
         except (OSError, UserError) as error:
             self._status.add_finding(diagnose_run.not_started(self._status.run, error))
-            self._conclude("failed", 127 if isinstance(error, FileNotFoundError) else 126)
+            self._record_end("failed", 127 if isinstance(error, FileNotFoundError) else 126)
             return
         self._status.update(state="running", waiting=None, pid=worker.pid, worker=worker.identity)
         self._save()
@@ -119,14 +120,14 @@ class Supervisor:
         tree = ProcessTree(
             worker.pid,
             worker.identity,
-            lambda: (worker.standby_pid, *self._surroundings.probe_pids),
+            lambda: (worker.standby_pid, *self._devices.probe_pids),
         )
         watch = self._watch(tree, in_use)
         watch.stack_source = reader if isinstance(reader, BenchmarkReader) else None
         watch.terminal_input = self._terminal_input(tree)
         streams = Streams(worker, reader, self._recorder, self._follower.echoes, self._ticker.hurry)
-        gpus = asyncio.create_task(self._surroundings.follow_gpus())
-        while self._attend(worker, tree, watch, streams):
+        gpus = asyncio.create_task(self._devices.follow_gpus())
+        while self._tick(worker, tree, watch, streams):
             self._save()
             await self._ticker.wait(TICK_S if self._stopper else watch.next_tick_s())
         gpus.cancel()
@@ -138,20 +139,22 @@ class Supervisor:
         else:
             worker.dismiss_standby()
         status = worker.poll()
-        self._conclude(
+        self._record_end(
             self._end_state if was_stopped else "failed" if status else "finished", status
         )
 
     async def _wait_for_turn(self) -> bool:
         while True:
+            rivals = await self._queue.rivals(
+                self._store.local_active_runs(besides=self._status.run.id)
+            )
             self._take_requests()
             self._follower.take_requests()
             if self._stopper:
                 return False
-            others = self._store.occupying(besides=self._status.run.id)
-            obstacle = self._turn.obstacle(others, self._surroundings.sticks(), time.monotonic())
+            obstacle = self._queue.obstacle(rivals, self._devices.sticks(), time.monotonic())
             if obstacle is None:
-                self._warn_of_sharing(others)
+                self._warn_of_sharing(rivals)
                 return True
             self._status.update(state="queued", waiting=obstacle)
             self._save()
@@ -172,21 +175,19 @@ class Supervisor:
         """A script's `> >(tee log)` writes its last lines after the script has ended."""
         start_s = time.monotonic()
         while tree.members and streams.is_open and not self._stopper:
-            now_s = time.monotonic()
             if streams.is_paused:
-                start_s = now_s
-            quiet_s = now_s - max(start_s, streams.output_s)
-            if quiet_s > _LEFTOVER_QUIET_S or now_s - start_s > _LEFTOVER_TIMEOUT_S:
+                start_s = time.monotonic()
+            elif not self._handover.outlets or time.monotonic() - start_s > _LEFTOVER_TIMEOUT_S:
                 return
             await self._ticker.wait(TICK_S)
             streams.lagged()
             tree.refresh(thorough=True)
             self._save()
 
-    def _warn_of_sharing(self, others: list[Run]) -> None:
-        for other in others:
-            if other.pid is not None and compete(self._job, other.job):
-                reason = f"Run {other.id} was using {other.device} too."
+    def _warn_of_sharing(self, rivals: list[Run]) -> None:
+        for other in rivals:
+            if other.pid is not None:
+                reason = f"Run {other.id} was using {other.device or 'this device'} too."
                 self._status.add_finding(diagnose_run.other_load(self._status.run, reason))
 
     def _reader(self) -> BenchmarkReader | ProgramReader:
@@ -194,12 +195,12 @@ class Supervisor:
             return ProgramReader(self._status, self._watchdog, config.patterns(config.load()))
         return BenchmarkReader(self._status, self._watchdog)
 
-    def _watch(self, tree: ProcessTree, booted_by_others: list[str]) -> Watch:
-        guard = BootGuard(self._job.myriads, booted_by_others)
+    def _watch(self, tree: ProcessTree, booted_by_others: list[str]) -> RunMonitor:
+        guard = BootGuard(self._ports, booted_by_others)
         self._used_ports = guard.used_ports
-        return Watch(self._status, self._recorder, tree, self._watchdog, self._surroundings, guard)
+        return RunMonitor(self._status, self._recorder, tree, self._watchdog, self._devices, guard)
 
-    def _attend(self, worker: Worker, tree: ProcessTree, watch: Watch, streams: Streams) -> bool:
+    def _tick(self, worker: Worker, tree: ProcessTree, watch: RunMonitor, streams: Streams) -> bool:
         """One tick. False once the run is over."""
         self._take_requests()  # its pipe may have been made anew
         ended = worker.poll() is not None
@@ -211,6 +212,8 @@ class Supervisor:
             return self._advance_stop(self._stopper, tree, watch)
         if ended:  # what it left behind may stay, but not unwatched in the middle of a boot
             return bool(tree.members) and watch.danger() == "booting"
+        while self._follower.signals and watch.danger() == "none":
+            worker.send_signal(self._follower.signals.pop(0))
         stalled_s = watch.judge(streams)
         kill_after_s = self._job.kill_after_s
         if stalled_s is not None and kill_after_s is not None and stalled_s >= kill_after_s:
@@ -234,27 +237,27 @@ class Supervisor:
             await asyncio.sleep(TICK_S)
         if tree.members:
             self._status.add_finding(self._about_survivors(tree, signalled=True))
-        self._conclude("stopped", None)
+        self._record_end("stopped", None)
 
     def _take_requests(self) -> None:
         with contextlib.suppress(BlockingIOError):
-            self._obey(os.read(self._handover.control_pipe, 4096))
+            self._handle_stop_request(os.read(self._handover.control_pipe, 4096))
 
-    def _obey(self, requests: bytes) -> None:
-        self._told_to_stop = True
+    def _handle_stop_request(self, requests: bytes) -> None:
+        self._stop_requested = True
         stopper = self._stop(signal.SIGINT if control.INTERRUPT in requests else signal.SIGTERM)
         stopper.forced |= control.FORCE in requests
 
     def _stop(self, first_signal: int = signal.SIGTERM) -> Stopper:
         if self._stopper is None:
-            grace_s = _MYRIAD_STOP_GRACE_S if self._job.myriads else _STOP_GRACE_S
+            grace_s = _MYRIAD_STOP_GRACE_S if self._ports else _STOP_GRACE_S
             self._stopper = Stopper(first_signal, grace_s, time.monotonic())
             self._ticker.wake()
         return self._stopper
 
-    def _advance_stop(self, stopper: Stopper, tree: ProcessTree, watch: Watch) -> bool:
+    def _advance_stop(self, stopper: Stopper, tree: ProcessTree, watch: RunMonitor) -> bool:
         """False once there is nothing more to wait for."""
-        if not tree.members or stopper.is_hopeless(time.monotonic()):
+        if not tree.members or stopper.survived_sigkill(time.monotonic()):
             return False
         danger = watch.danger()
         if number := stopper.step(time.monotonic(), danger):
@@ -263,7 +266,7 @@ class Supervisor:
         waiting = None
         if stopper.held_s is not None:
             doing = "is booting" if danger == "booting" else "may be booting"
-            waiting = f"it {doing} a stick ({stopper.held_s:.0f} s at most)"
+            waiting = f"the run {doing} a stick ({stopper.held_s:.0f} s at most)"
         self._status.update(state="stopping", waiting=waiting)
         return True
 
@@ -271,7 +274,7 @@ class Supervisor:
         named = [f"{member.name} ({member.pid})" for member in tree.members[:10]]
         return diagnose_run.survivors(self._status.run, named, signalled=signalled)
 
-    def _conclude(self, state: RunState, status: int | None) -> None:
+    def _record_end(self, state: RunState, status: int | None) -> None:
         self._status.enter(self._status.run.phase, time.monotonic())
         self._status.update(state=state, waiting=None, end_time=time.time(), current_fps=None)
         if status is not None:
@@ -294,10 +297,10 @@ class Supervisor:
     def _note_fault(self, subject: str, error: BaseException) -> None:
         self._recorder.keep_output(f"\naccelmon: {debug_log.record(subject, error)}\n".encode())
 
-    def _go_on_with_sweep(self) -> None:
+    def _start_next_of_sweep(self) -> None:
         """Before this run is seen to end, so that the sweep never seems to have."""
         self._take_requests()
-        if self._job.sweep and not self._told_to_stop and self._status.run.state != "stopped":
+        if self._job.sweep and not self._stop_requested and self._status.run.state != "stopped":
             try:
                 control.start_next_of_sweep(self._store, self._job)
             except UserError as error:
@@ -311,13 +314,13 @@ class Supervisor:
     async def _release_sticks(self) -> None:
         """Keep others out until the stick has reset, or they would take its absence as final."""
         deadline_s = time.monotonic() + _STICK_RESET_S
-        used = self._job.myriads and (self._used_ports or self._job.myriads)
-        while self._turn.locks and self._status.run.pid and time.monotonic() < deadline_s:
-            sticks = sticks_for(used, self._surroundings.sticks())
+        used = self._ports and (self._used_ports or self._ports)
+        while self._queue.locks and self._status.run.pid and time.monotonic() < deadline_s:
+            sticks = sticks_for(used, self._devices.sticks())
             if all(stick.ready_to_boot for stick in sticks):
                 break
             await asyncio.sleep(TICK_S)
-        self._turn.release()
+        self._queue.release()
 
 
 def _log_fault(_: object, context: dict[str, object]) -> None:

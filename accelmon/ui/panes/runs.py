@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from textual.message import Message
 
+from accelmon.jobs import engines
+from accelmon.model import keys
 from accelmon.model.run import Run
 from accelmon.ui.draw import prose
 from accelmon.ui.draw.line import Line, blank, text
@@ -29,11 +31,11 @@ class RunsPane(ListPane[Run]):
     def why_empty(self) -> str:
         job = self.state.job
         what = (
-            f"benchmark {job.name} on {job.device or 'its first device'}"
+            f"benchmark {engines.job_name(job)} on {job.device or 'its first device'}"
             if job.benchmark
-            else f"run {job.name}"
+            else f"run {engines.job_name(job)}"
         )
-        invitation = f"No runs yet. Press b to {what}."
+        invitation = f"No runs yet. Press {keys.START.shown[0]} to {what}."
         return self.state.snapshot.probe("runs").error or invitation
 
     @property

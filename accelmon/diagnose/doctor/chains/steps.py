@@ -15,29 +15,37 @@ from accelmon.model.snapshot import Snapshot
 from accelmon.text import summaries
 
 LOADER_VARIABLES = ("OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH")
+_MANAGERS = {"debian": "apt", "ubuntu": "apt", "fedora": "dnf", "rhel": "dnf"}
+_MANAGERS |= {"arch": "pacman", "suse": "zypper", "opensuse": "zypper"}
 _STATES: dict[Severity, LinkState] = {"error": "broken", "warning": "doubtful", "info": "unneeded"}
 
 
-class Step(NamedTuple):
+class CheckResult(NamedTuple):
     state: LinkState
     detail: str
     finding: Finding | None = None
     is_last: bool = False  # although nothing is broken
 
 
-NOT_CHECKED = Step("unknown", "not checked for this kind of device")
-NO_ICD_NEEDED = Step("unneeded", "it does not use OpenCL")
+NOT_CHECKED = CheckResult("unknown", "not checked for this kind of device")
+NO_ICD_NEEDED = CheckResult("unneeded", "it does not use OpenCL")
 
 
 @dataclass(frozen=True)
-class Case:
+class DeviceCheck:
     device: Device
     snapshot: Snapshot
     setup: Setup
 
     def fault(
-        self, finding_id: str, what: str, *evidence: str, fix: str, severity: Severity = "error"
-    ) -> Step:
+        self,
+        finding_id: str,
+        what: str,
+        *evidence: str,
+        fix: str,
+        severity: Severity = "error",
+        path: str | None = None,
+    ) -> CheckResult:
         """`what` follows the device's name."""
         finding = Finding(
             id=finding_id,
@@ -46,8 +54,9 @@ class Case:
             evidence=tuple(filter(None, evidence)),
             fix=fix,
             subject=self.device.id,
+            path=path,
         )
-        return Step(_STATES[severity], what, finding)
+        return CheckResult(_STATES[severity], what, finding)
 
     def install(self, **packages: str) -> str:
         return install(self.setup, **packages)
@@ -59,35 +68,36 @@ class Case:
         return self.snapshot.probe(probe).state == "ok"
 
 
+def package_manager(setup: Setup) -> str:
+    return next((_MANAGERS[name] for name in setup.host.distribution_ids if name in _MANAGERS), "")
+
+
 def install(setup: Setup, **packages: str) -> str:
     """This distribution's command. Packages are given by `apt`, `dnf`, `pacman` and `zypper`."""
-    managers = {"debian": "apt", "ubuntu": "apt", "fedora": "dnf", "rhel": "dnf"}
-    managers |= {"arch": "pacman", "suse": "zypper", "opensuse": "zypper"}
-    known = (managers[name] for name in setup.host.distribution_ids if name in managers)
-    manager = next(known, "")
+    manager = package_manager(setup)
     if manager not in packages:
         return f"Install your distribution's equivalent of Debian's {packages['apt']}"
     verb = "-S" if manager == "pacman" else "install"
     return f"Run `sudo {manager} {verb} {packages[manager]}`"
 
 
-def hardware(case: Case) -> Step:
+def hardware(case: DeviceCheck) -> CheckResult:
     device = case.device
     told = case.snapshot.findings_about(device.id)
     if logged := next((finding for finding in told if finding.id == "gpu-lost"), None):
-        return Step("broken", logged.title, logged)
+        return CheckResult("broken", logged.title, logged)
     if device.state in ("lost", "unresponsive", "missing", "wedged"):
         finding = replace(told[0], severity="error") if told else None
-        return Step("broken", summaries.device_state(device), finding)
+        return CheckResult("broken", summaries.device_state(device), finding)
     where = f"{device.id} ({device.pci_id})" if device.pci_id else device.id
-    return Step(
+    return CheckResult(
         "ok", f"{where}, {device.state}" if device.state in ("asleep", "idle", "booted") else where
     )
 
 
 def kernel_driver(
-    case: Case, fix: str, finding_id: str = "kernel-driver-missing", *evidence: str
-) -> Step:
+    case: DeviceCheck, fix: str, finding_id: str = "kernel-driver-missing", *evidence: str
+) -> CheckResult:
     device, host = case.device, case.setup.host
     if device.driver in ("vfio-pci", "pci-stub"):
         return case.fault(
@@ -98,7 +108,7 @@ def kernel_driver(
             severity="info",
         )._replace(is_last=True)
     if device.state != "no-driver":
-        return Step(
+        return CheckResult(
             "ok", " ".join(filter(None, (device.driver or "loaded", device.driver_version)))
         )
     options = " ".join(host.kernel_options)
@@ -119,13 +129,13 @@ def compute_nodes(device: Device) -> list[str]:
     return [node for node in device.nodes if "/card" not in node]
 
 
-def nodes(case: Case, paths: Sequence[str], container_flags: str = "") -> Step:
+def nodes(case: DeviceCheck, paths: Sequence[str], container_flags: str = "") -> CheckResult:
     found = [case.setup.node(path) for path in paths]
     if refused := [node for node in found if node.access in ("denied", "forbidden")]:
         return _refused(case, refused[0])
     absent = [node.path for node in found if node.access == "absent"]
     if found and not absent:
-        return Step("ok", f"this user may open {', '.join(paths)}")
+        return CheckResult("ok", f"this user may open {', '.join(paths)}")
     missing = f"There is no {absent[0] if absent else 'node for it in /dev'}."
     if container := case.setup.host.container:
         usual_flags = " ".join(f"--device {path}" for path in paths) or "--device /dev/dri"
@@ -153,7 +163,7 @@ def describe(node: Node) -> str:
     return f"{node.mode} {node.owner} {node.group or node.group_id} {node.path}"
 
 
-def _refused(case: Case, node: Node) -> Step:
+def _refused(case: DeviceCheck, node: Node) -> CheckResult:
     user, group = shlex.quote(case.setup.user or "USER"), node.group or str(node.group_id)
     why = f"{case.setup.user} is not in the group {group}."
     if node.access == "forbidden":
@@ -181,9 +191,8 @@ def _refused(case: Case, node: Node) -> Step:
         )
     else:
         fix = f"Run `sudo usermod -aG {group} {user}`, and log in again."
-    return case.fault(
-        "device-permission", f"this user may not open {node.path}", describe(node), why, fix=fix
-    )
+    what = f"this user may not open {node.path}"
+    return case.fault("device-permission", what, describe(node), why, fix=fix, path=node.path)
 
 
 def icds_like(setup: Setup, pattern: str) -> list[IcdFile]:
@@ -201,7 +210,7 @@ def tried(snapshot: Snapshot, file: IcdFile) -> Icd:
     return next((icd for icd in snapshot.icds if icd.source == file.source), from_files)
 
 
-def icd(case: Case, files: Sequence[IcdFile], severity: Severity) -> Step:
+def icd(case: DeviceCheck, files: Sequence[IcdFile], severity: Severity) -> CheckResult:
     """The best of the ICD files that could serve it, of which there is at least one."""
     outcomes = [tried(case.snapshot, file) for file in files if not file.hidden]
     if not outcomes:
@@ -219,9 +228,9 @@ def icd(case: Case, files: Sequence[IcdFile], severity: Severity) -> Step:
     best = min(outcomes, key=lambda each: (each.broken, each.state != "ok"))
     if best.broken:
         finding = replace(machine.broken_icd(best), severity=severity)
-        return Step(_STATES[severity], f"{best.source} {summaries.icd(best)}", finding)
+        return CheckResult(_STATES[severity], f"{best.source} {summaries.icd(best)}", finding)
     if best.state == "ok":
-        return Step("ok", best.source)
+        return CheckResult("ok", best.source)
     return case.fault(
         "device-not-available",
         "its OpenCL driver loads, but does not offer it",
@@ -231,13 +240,13 @@ def icd(case: Case, files: Sequence[IcdFile], severity: Severity) -> Step:
     )
 
 
-def openvino_elsewhere(case: Case) -> Step:
+def openvino_elsewhere(case: DeviceCheck) -> CheckResult:
     """For a GPU that is not Intel's."""
     if (
         any(gpu.vendor == "Intel" and gpu.kind == "gpu" for gpu in case.snapshot.gpus)
         and not case.device.openvino_name
     ):
-        return Step("unneeded", "OpenVINO's GPU plugin is for Intel's GPUs")
+        return CheckResult("unneeded", "OpenVINO's GPU plugin is for Intel's GPUs")
     listed = case.device.openvino_name
     return case.fault(
         "device-not-available",
@@ -250,12 +259,14 @@ def openvino_elsewhere(case: Case) -> Step:
     )
 
 
-def openvino_offers(case: Case, plugin: str, fix: str) -> Step:
+def openvino_offers(case: DeviceCheck, plugin: str, fix: str) -> CheckResult:
     offered = [d.name for d in case.snapshot.openvino_devices if d.name.startswith(plugin)]
     if offered:
-        return Step("ok", f"OpenVINO offers {case.device.openvino_name or ', '.join(offered)}")
+        return CheckResult(
+            "ok", f"OpenVINO offers {case.device.openvino_name or ', '.join(offered)}"
+        )
     if not case.asked("openvino"):
-        return Step("unknown", "OpenVINO was not asked, or did not answer")
+        return CheckResult("unknown", "OpenVINO was not asked, or did not answer")
     names = ", ".join(device.name for device in case.snapshot.openvino_devices)
     return case.fault(
         "device-not-available", "OpenVINO does not offer it", f"It offers {names}.", fix=fix
