@@ -26,8 +26,9 @@ class RunNotices:
     def new_lines(self, run: Run) -> list[str]:
         remarks: dict[object, list[str]] = {}
         if run.stop_is_held:
-            force = f"A signal now could wedge the stick; `accelmon stop --force {run.id}` takes that risk."
-            remarks["held"] = [f"{summaries.run_wait(run)}. {force}"]
+            risk = "A signal now could wedge the stick"
+            force = f"`accelmon stop --force {run.id}` takes that risk."
+            remarks["held"] = [f"{summaries.run_wait(run)}. {risk}; {force}"]
         elif run.waiting and run.waiting not in (FOR_INPUT, FOR_READER):  # which the user can see
             remarks[run.waiting] = [f"run {run.id} is waiting {run.waiting}"]
         for stall in run.stalls[-2:]:

@@ -205,7 +205,7 @@ def test_selecting_a_device_aims_the_action_panel_at_it(machine):
     terminal.press("1", "down")
     terminal.wait_for("│ device +GPU.0 ")
     terminal.press("down")
-    terminal.wait_for("nor OpenCL offers GPU 07:00.0, so b stays on GPU.0")
+    terminal.wait_for("no engine offers GPU 07:00.0, so the next run stays on GPU.0")
     terminal.press("2", "2", "down")
     terminal.wait_for("│ device +GPU.1 ")
     terminal.press("\x1b[F")

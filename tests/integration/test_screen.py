@@ -41,7 +41,7 @@ async def test_the_form_refuses_bad_values_and_keeps_what_was_typed(machine):
         await screen.press("n", "down", *"q[b].xml", "enter")
         await screen.wait_for(r"can't read the model q\[b\].xml: No such file")
         await screen.press("ctrl+u", "down", "down", *"soon", "enter")
-        await screen.wait_for("must be a number of seconds, not 'soon'")
+        await screen.wait_for("duration: give seconds from 0.1 to 2592000, not 'soon'")
         await screen.wait_for(r"duration \(s\) +soon")
 
         await screen.press("escape")

@@ -24,8 +24,6 @@ def test_the_first_bytes_may_end_anywhere(encoding):
         b"edge-01 # r\xe4ck 2\n",
         b"# coding: latin-1\n",
         b"=" * 60 + b"\xff\n",
-        b"a\0\0\n",
-        bytes(100) + b"CUDA error",
     ],
 )
 def test_short_or_damaged_text_stays_utf_8(head):

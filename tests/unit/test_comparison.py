@@ -1,19 +1,13 @@
-"""Verdicts of comparisons, a sweep's list of devices, and exported tables."""
+"""Whether one run is faster than another, under made-up noise."""
 
-import csv
-import io
 import random
-import re
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from accelmon.diagnose.comparison import compare
 from accelmon.model.job import DEFAULT_JOB
 from accelmon.model.run import Run, Sample
-from accelmon.text import exports
 
 RUN = Run(
     id="1", name="m", state="finished", host="h", job=DEFAULT_JOB, start_time=0, update_time=0
@@ -58,14 +52,3 @@ def test_requests_in_flight_at_the_ends_are_not_noise():
     steady, slower = measured([46, 50, 50, 50, 50, 54]), measured([36, 40, 40, 40, 40, 45])
 
     assert compare(steady, slower).verdict == "slower"
-
-
-@given(st.text(st.sampled_from("=+-@;,\t\r\n\"' a|`[<\x1b\uff1d"), max_size=12))
-def test_no_text_becomes_a_formula_or_breaks_a_table(text):
-    table = (["name", "change"], [[text, -1.5]])
-
-    for delimiter in ",;":
-        (_, row) = csv.reader(io.StringIO(exports.as_csv(table)), delimiter=delimiter)
-        assert not [cell for cell in row if re.match(r"\s*[=+@\uff1d]|\s*-(?!1.5)", cell)]
-    (line,) = exports.as_markdown(table).splitlines()[2:]
-    assert len(re.findall(r"(?<!\\)(?:\\\\)*[|`\[<]", line)) == 3

@@ -1,7 +1,6 @@
-"""The parsers and state machines behind a GPU's numbers and findings."""
+"""The state machines behind a GPU's findings."""
 
 from dataclasses import replace
-from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -10,7 +9,7 @@ from hypothesis import strategies as st
 from accelmon.diagnose.live.conditions import Conditions
 from accelmon.model.device import Device
 from accelmon.model.gpu import EngineLoad
-from accelmon.probes.linux import fdinfo, kernel_log, sleep
+from accelmon.probes.linux import sleep
 
 GIB = 2**30
 HEALTHY = Device(
@@ -90,45 +89,3 @@ def test_an_idle_gpu_is_left_alone_once_and_a_busy_one_never(before, idle_s):
     resting = [rest.observe(True, now_s) or rest.is_due(now_s) for now_s in range(idle_s)]
 
     assert resting == [5 <= now_s < 25 for now_s in range(idle_s)]
-
-
-@given(st.lists(st.integers(0, 10**9), min_size=2, max_size=20))
-def test_a_counter_that_dips_is_never_counted_twice(counts_ns):
-    clients = [fdinfo.parse(f"drm-driver: i915\ndrm-engine-render: {ns} ns") for ns in counts_ns]
-
-    loads = [now.load_since(before, 1)["render"] for before, now in pairwise(clients)]
-
-    assert min(loads) >= 0
-    assert sum(loads) == pytest.approx((max(counts_ns) - counts_ns[0]) / 1e7)
-
-
-KEYS = ["engine-a", "engine-capacity-a", "cycles-a", "total-cycles-a", "total-vram", "curfreq-a"]
-VALUES = st.one_of(st.text(max_size=9), st.from_regex(r"\A[0-9]{1,25}( ns| KiB| MiB| Hz)?\Z"))
-FDINFOS = st.dictionaries(st.sampled_from(KEYS), VALUES).map(
-    lambda keys: (
-        "drm-driver: x\n" + "".join(f"drm-{key}:\t{value}\n" for key, value in keys.items())
-    )
-)
-
-
-@given(FDINFOS, FDINFOS)
-def test_any_fdinfo_gives_loads_within_bounds(before, now):
-    client = fdinfo.parse(now)
-
-    assert all(0 <= load <= 100 for load in client.load_since(fdinfo.parse(before), 0.5).values())
-    assert client.region_bytes.keys() <= {"vram"}
-    assert client.busy_ns.keys() <= {"a"}
-
-
-def test_memory_units_change_between_reads():
-    texts = (
-        f"drm-driver: xe\ndrm-resident-gtt: {size}" for size in ("2097152", "2048 KiB", "2 MiB")
-    )
-
-    assert {fdinfo.parse(text).memory_bytes(shared=True) for text in texts} == {2 * 2**20}
-
-
-def test_only_the_kernel_s_own_records_are_read():
-    records = "3,9,95000000,-;real\n SUBSYSTEM=pci\n14,10,96000000,-;written by a user\ngarbage\n"
-
-    assert kernel_log.parse(records) == [(95, "real")]

@@ -33,12 +33,12 @@ def text_blocks(chunks: Iterable[bytes]) -> Iterator[str]:
     head, blocks = _peek(_even_blocks(chunks))
     if head.startswith(_GZIP):
         head, blocks = _peek(_even_blocks(_gunzip(blocks)))
-    if head and not head.strip(b"\0"):
+    if head.startswith(bytes(4)):
         head, blocks = _peek(_even_blocks(_after_nuls(blocks)))
     encoding = charset.encoding_of(head)
     _refuse_binary(head, encoding)
     # Bytes that are not UTF-8 are kept, to be read as Latin-1 if they are ever shown.
-    errors = "surrogateescape" if encoding == charset.UTF_8 else "replace"
+    errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
     rest = ""
     for text in codecs.iterdecode(blocks, encoding, errors):
         # NULs come from a crash, or from UTF-16 appended to a file in UTF-8.
