@@ -1,10 +1,8 @@
 """One list of devices from what each probe saw, tied to their OpenCL and OpenVINO names."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
-from typing import TypeVar
 
 from accelmon.model.device import Device, OpenClDevice, OpenClPlatform, OpenVinoDevice
 from accelmon.model.job import myriad_name
@@ -12,8 +10,6 @@ from accelmon.probes import registry
 from accelmon.probes.linux import pci_names
 from accelmon.probes.prober import Reading
 from accelmon.probes.records import VendorLibrary
-
-T = TypeVar("T")
 
 _FIELDS = [field.name for field in fields(Device) if field.name not in ("reason", "late_s")]
 _NOT_OURS = "{} does not list it; a container or job sees only the GPUs that it is given"
@@ -79,20 +75,17 @@ def _completed(gpu: Device, twin: Device) -> Device:
 
 def _placed(platform: OpenClPlatform, devices: Sequence[Device]) -> OpenClPlatform:
     """By address; failing that, where its maker has but one GPU here."""
-    ids = {device.id for device in devices}
-    by_vendor = _grouped((d for d in devices if d.kind == "gpu"), lambda d: d.vendor)
-    own_by_vendor = _grouped((d for d in platform.devices if d.type == "GPU"), _vendor)
 
     def owner(device: OpenClDevice) -> str | None:
-        if device.pci_address in ids:
-            return device.pci_address
+        if device.pci_address:
+            return next((d.id for d in devices if d.id == device.pci_address), None)
         vendor = _vendor(device)
-        alone = own_by_vendor[vendor] == [device] and len(by_vendor[vendor]) == 1
-        return by_vendor[vendor][0].id if vendor and alone and not device.pci_address else None
+        listed = [d for d in devices if d.kind == "gpu" and d.vendor == vendor]
+        offered = [d for d in platform.devices if d.type == "GPU" and _vendor(d) == vendor]
+        return listed[0].id if vendor and len(listed) == 1 and offered == [device] else None
 
-    return replace(
-        platform, devices=tuple(replace(d, device_id=owner(d)) for d in platform.devices)
-    )
+    placed = tuple(replace(device, device_id=owner(device)) for device in platform.devices)
+    return replace(platform, devices=placed)
 
 
 def _vendor(device: OpenClDevice) -> str | None:
@@ -119,10 +112,3 @@ def _named(device: Device, openvino_name: str | None) -> Device:
     if device.opencl_name and device.name == pci_names.plain_name(device):
         device = replace(device, name=device.opencl_name)
     return replace(device, openvino_name=openvino_name) if openvino_name else device
-
-
-def _grouped(items: Iterable[T], key: Callable[[T], str | None]) -> dict[str | None, list[T]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return groups

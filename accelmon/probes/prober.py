@@ -1,6 +1,7 @@
 """What every prober gives, and the pacing that they share."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -71,11 +72,9 @@ class Rescan:
         self._requested.clear()
 
     async def wait(self, timeout_s: float) -> None:
-        try:
+        with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(timeout_s):
                 await self._requested.wait()
-        except TimeoutError:
-            return
 
 
 class Backoff:

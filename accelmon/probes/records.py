@@ -46,7 +46,5 @@ class Vendor:
     gpu_classes: tuple[int, ...] = ()  # the PCI classes of its GPUs
     npu_ids: tuple[str, ...] = ()  # starts of the PCI ids of NPUs outside ACCELERATOR_CLASS
     drivers: Mapping[str, KernelDriver] = field(default_factory=dict)
-    find: Callable[[Sysroot], list[DevicePaths]] | None = (
-        None  # devices without PCI address or DRM node
-    )
+    find: Callable[[Sysroot], list[DevicePaths]] | None = None  # devices off PCI and without DRM
     library: VendorLibrary | None = None

@@ -53,10 +53,8 @@ class Sysroot:
             return None
         try:
             content = b""
-            while len(content) < max_bytes:
-                if not (
-                    more := os.read(descriptor, min(max_bytes - len(content), 4096 + len(content)))
-                ):
+            while room_bytes := min(max_bytes - len(content), 4096 + len(content)):
+                if not (more := os.read(descriptor, room_bytes)):
                     break
                 content += more
             return content

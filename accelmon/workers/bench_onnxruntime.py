@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import platform
 import tempfile
 from typing import Any
 
@@ -21,9 +20,7 @@ def benchmark(channel: WorkerChannel, job: dict[str, Any]) -> None:
         from model_feed import Feed
         from ort_engine import OnnxRuntimeSession
         from worker_meter import Meter
-    channel.send(
-        "facts", versions={"onnxruntime": ort.__version__, "python": platform.python_version()}
-    )
+    channel.send_versions(onnxruntime=ort.__version__)
 
     engine = OnnxRuntimeSession(job)
     with failing_as("model-unreadable"), timed(channel, "load"):
@@ -33,9 +30,7 @@ def benchmark(channel: WorkerChannel, job: dict[str, Any]) -> None:
         model_shapes.plan(inputs, job)
     feed = Feed(inputs, job)
     engine.reshape(inputs)
-    frames = [model_shapes.frames(inputs, turn, job) for turn in range(feed.turns)]
-    batch = frames[0] if len(set(frames)) == 1 else None
-    channel.send("facts", inputs=model_shapes.describe(inputs), batch=batch)
+    channel.send("facts", inputs=model_shapes.describe(inputs), batch=feed.batch)
 
     channel.enter("compile")
     with tempfile.TemporaryDirectory(prefix="accelmon-") as scratch_folder:
@@ -55,7 +50,7 @@ def benchmark(channel: WorkerChannel, job: dict[str, Any]) -> None:
         return
 
     channel.enter("measure")
-    meter = Meter(channel, job, frames, engine.requests)
+    meter = Meter(channel, job, feed.frames, engine.requests)
     engine.measure(meter)
     meter.report()
     channel.enter("shutdown")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import platform
 from typing import Any
 
 from worker_channel import WorkerChannel
@@ -31,13 +30,11 @@ def benchmark(channel: WorkerChannel, job: dict[str, Any]) -> None:
         precision="f32",
     )
     with failing_as("device-not-available"):
-        versions = {
-            "opencl": device.handle.platform.version.strip(),
-            "opencl_driver": device.handle.driver_version.strip(),
-            "pyopencl": pyopencl.VERSION_TEXT,
-            "python": platform.python_version(),
-        }
-    channel.send("facts", versions=versions)
+        channel.send_versions(
+            opencl=device.handle.platform.version.strip(),
+            opencl_driver=device.handle.driver_version.strip(),
+            pyopencl=pyopencl.VERSION_TEXT,
+        )
 
     channel.enter("compile")
     with timed(channel, "compile"):

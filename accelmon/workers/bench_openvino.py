@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import platform
 from typing import Any
 
 import model_files
@@ -19,9 +18,7 @@ def benchmark(channel: WorkerChannel, job: dict[str, Any]) -> None:
         from worker_meter import Meter
 
         engine = _engine(job)
-    channel.send(
-        "facts", versions={"openvino": engine.version, "python": platform.python_version()}
-    )
+    channel.send_versions(openvino=engine.version)
 
     with failing_as("model-unreadable"), timed(channel, "load"):
         if job["model"]:
@@ -32,14 +29,12 @@ def benchmark(channel: WorkerChannel, job: dict[str, Any]) -> None:
             engine.reshape(inputs)
         engine.set_types(inputs)
     feed = Feed(inputs, job)
-    frames = [model_shapes.frames(inputs, turn, job) for turn in range(feed.turns)]
-    batch = frames[0] if len(set(frames)) == 1 else None
-    channel.send("facts", inputs=model_shapes.describe(inputs), batch=batch)
+    channel.send("facts", inputs=model_shapes.describe(inputs), batch=feed.batch)
 
     channel.enter("compile")
-    in_turn = (job["api"] or ("sync" if job["hint"] == "latency" else "async")) == "sync"
+    api = job["api"] or ("sync" if job["hint"] == "latency" else "async")
     with timed(channel, "compile"):
-        engine.compile(in_turn)
+        engine.compile(synchronous=api == "sync")
     requests = engine.prepare(feed)
     channel.send("facts", requests=requests, **engine.facts())
     if job["iterations"] == 0:
@@ -51,15 +46,15 @@ def benchmark(channel: WorkerChannel, job: dict[str, Any]) -> None:
             engine.warm_up()
 
     channel.enter("measure")
-    meter = Meter(channel, job, frames, requests)
+    meter = Meter(channel, job, feed.frames, requests)
     engine.measure(meter)
     meter.report()
 
     channel.enter("shutdown")
     facts = engine.facts()  # AUTO may have moved the model
     channel.send("facts", **facts)
-    set_up = {"API": "sync" if in_turn else "async", "batch size": batch, "requests": requests}
-    ov_reports.publish(job, engine, meter, {**facts, **set_up}, channel.timings_ms)
+    facts.update(api=api, batch=feed.batch, requests=requests)
+    ov_reports.publish(job, engine, meter, facts, channel.timings_ms)
 
 
 def _engine(job: dict[str, Any]) -> Any:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import ctypes
 import re
 import sys
 from dataclasses import dataclass
@@ -11,12 +9,10 @@ from typing import Any
 
 import pyopencl as cl
 
+from cl_queries import PCI_FORMAT, device_type, pci_address
 from worker_channel import JobError
 
-_KIND_BY_BIT = {4: "GPU", 2: "CPU", 8: "ACCELERATOR"}
 _PCI_ADDRESS = re.compile(r"(?:([\dA-F]+):)?([\dA-F]+):([\dA-F]+)\.([0-7])")
-_PCI_FORM = "{:04x}:{:02x}:{:02x}.{:x}"
-_CL_DEVICE_PCI_BUS_INFO_KHR = 0x410F
 
 
 @dataclass
@@ -51,7 +47,7 @@ def choose(asked_for: str | None) -> ClDevice:
 
 def _matching(wanted: str, devices: list[ClDevice]) -> list[ClDevice]:
     if address := _PCI_ADDRESS.fullmatch(wanted):
-        in_full = _PCI_FORM.format(*(int(part or "0", 16) for part in address.groups()))
+        in_full = PCI_FORMAT.format(*(int(part or "0", 16) for part in address.groups()))
         return [each for each in devices if each.pci_address == in_full]
     if re.fullmatch(r"(GPU|CPU|ACCELERATOR)(\.\d+)?|\d+:\d+", wanted):
         return [d for d in devices if wanted in (d.kind, f"{d.kind}.{d.number}", d.place)]
@@ -63,12 +59,10 @@ def _all_devices() -> list[ClDevice]:
     devices: list[ClDevice] = []
     for platform_number, platform in enumerate(_listed(cl.get_platforms)):
         for position, handle in enumerate(_listed(platform.get_devices)):
-            kind = next((k for bit, k in _KIND_BY_BIT.items() if handle.type & bit), "CUSTOM")
+            name, kind = handle.name.strip(), device_type(handle) or "CUSTOM"
             number = sum(each.kind == kind for each in devices)
             place = f"{platform_number}:{position}"
-            devices.append(
-                ClDevice(handle, handle.name.strip(), kind, number, place, _pci_address(handle))
-            )
+            devices.append(ClDevice(handle, name, kind, number, place, pci_address(handle)))
     return devices
 
 
@@ -79,20 +73,3 @@ def _listed(query: Any) -> list[Any]:
     except cl.Error as error:
         print(error, file=sys.stderr)
         return []
-
-
-def _pci_address(handle: Any) -> str | None:
-    with contextlib.suppress(cl.Error, AttributeError):
-        if "cl_khr_pci_bus_info" in handle.extensions:  # pyopencl has no name for this query
-            loader = ctypes.CDLL(sys.modules["pyopencl._cl"].__file__)
-            parts = (ctypes.c_uint32 * 4)()
-            device, size = ctypes.c_void_p(handle.int_ptr), ctypes.c_size_t(ctypes.sizeof(parts))
-            if not loader.clGetDeviceInfo(device, _CL_DEVICE_PCI_BUS_INFO_KHR, size, parts, None):
-                return _PCI_FORM.format(*parts)
-        if "cl_nv_device_attribute_query" in handle.extensions:
-            slot, function = divmod(handle.pci_slot_id_nv, 8)
-            return _PCI_FORM.format(handle.pci_domain_id_nv, handle.pci_bus_id_nv, slot, function)
-        if "cl_amd_device_attribute_query" in handle.extensions:
-            at = handle.topology_amd
-            return _PCI_FORM.format(0, at.bus & 0xFF, at.device, at.function)
-    return None

@@ -189,7 +189,7 @@ class Launches:
         self._kernel = cl.Kernel(rig.program, "mark")
 
     def run(self, duration_s: float) -> list[float]:
-        """Returns each launch's latency in microseconds."""
+        """Returns each launch's latency in milliseconds."""
         rig, seed, end_s = self._rig, random.getrandbits(32), perf_counter() + duration_s
         self._kernel.set_args(rig.out, np.uint32(seed))
         events: list[Any] = []
@@ -197,4 +197,4 @@ class Launches:
             events.append(cl.enqueue_nd_range_kernel(rig.queue, self._kernel, (1,), (1,)))
             rig.queue.finish()
         rig.check("launch", 0, ~np.array([seed], np.uint32))
-        return [(event.profile.start - event.profile.queued) / 1000 for event in events]
+        return [max(0, event.profile.start - event.profile.queued) / 1e6 for event in events]

@@ -81,9 +81,7 @@ class PeaksMeter(Meter):
         while self.keep_going():
             compute_s = peaks.compute.run()
             self._bandwidth_runs.add([1000 * peaks.bandwidth.run()])
-            self._launches.add(
-                [max(0, each_us) / 1000 for each_us in peaks.launches.run(_LAUNCHES_S)]
-            )
+            self._launches.add(peaks.launches.run(_LAUNCHES_S))
             now_s = perf_counter()
             self._credited_gflop += self._round_gflop / compute_s * (now_s - last_s)
             last_s = now_s

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import os
+import re
 import sys
 from typing import Any
 
@@ -12,24 +14,7 @@ import model_shapes
 from model_shapes import Input
 from worker_channel import JobError
 
-Arrays = Any  # one for each input
-
-_IMAGES = (
-    ".bmp",
-    ".dib",
-    ".jpeg",
-    ".jpg",
-    ".jpe",
-    ".jp2",
-    ".png",
-    ".pbm",
-    ".pgm",
-    ".ppm",
-    ".tiff",
-    ".tif",
-    ".webp",
-)
-_READABLE = (*_IMAGES, ".npy", ".bin")
+_READABLE = re.compile(r"\.(npy|bin|bmp|dib|jpeg|jp[eg2]|png|p[bgp]m|tiff?|webp)\Z", re.IGNORECASE)
 _MAX_TURNS = 256
 _NUMPY_KINDS = {"f": "float", "i": "int", "u": "uint"}
 
@@ -39,21 +24,19 @@ class Feed:
         self._inputs = inputs
         self._random = np.random.RandomState(0)
         self._files = _assigned(job["inputs"], inputs)
-        self._used = dict.fromkeys(self._files, 0)
+        self._next_file = {name: itertools.cycle(paths) for name, paths in self._files.items()}
         for each in inputs:
             if not each.data_shapes:  # then its files say
-                each.data_shapes = [
-                    _own_shape(path, each) for path in self._files.get(each.name, [])[:_MAX_TURNS]
-                ]
+                paths = self._files.get(each.name, [])[:_MAX_TURNS]
+                each.data_shapes = [_own_shape(path, each) for path in paths]
         model_shapes.demand_shapes(inputs)
         self.turns = max((len(each.data_shapes) for each in inputs), default=1)
+        self.frames = [model_shapes.frames(inputs, turn, job) for turn in range(self.turns)]
+        self.batch = self.frames[0] if len(set(self.frames)) == 1 else None
 
-    def take(self, turn: int) -> list[Arrays]:
-        """Each call goes on to the next files."""
-        return [
-            self._array(each, each.data_shapes[turn % len(each.data_shapes)])
-            for each in self._inputs
-        ]
+    def take(self, turn: int) -> list[Any]:
+        """An array for each input. Each call goes on to the next files."""
+        return [self._array(each, each.data_shape(turn)) for each in self._inputs]
 
     def _array(self, each: Input, shape: list[int]) -> Any:
         if each.name in self._files:
@@ -66,25 +49,16 @@ class Feed:
     def _from_files(self, each: Input, shape: list[int]) -> Any:
         """A file holds the whole input, or one item of its batch."""
         axis = max(0, each.layout.find("N"))
-        item_shape = [
-            1 if at == axis and each.layout not in ("CHW", "HWC") else size
-            for at, size in enumerate(shape)
-        ]
+        item_shape = list(shape)
+        if shape and each.layout not in ("CHW", "HWC"):
+            item_shape[axis] = 1
         items: list[Any] = []
         while not items or (shape and len(items) < shape[axis] // item_shape[axis]):
-            paths = self._files[each.name]
-            path = paths[self._used[each.name] % len(paths)]
-            self._used[each.name] += 1
+            path = next(self._next_file[each.name])
             array = _read(path, each, item_shape)
-            if (
-                array.size == np.prod(shape)
-                and not items
-                and (path.endswith(".bin") or _same(array.shape, shape))
-            ):
+            if not items and _fills(array, path, shape):
                 return array.reshape(shape)
-            if array.size != np.prod(item_shape) or not (
-                path.endswith(".bin") or _same(array.shape, item_shape)
-            ):
+            if not _fills(array, path, item_shape):
                 raise _unfit(path, f"holds {list(array.shape)}, but {each.name} takes {shape}")
             items.append(array.reshape(item_shape))
         return np.concatenate(items, axis)
@@ -94,13 +68,11 @@ def numpy_type(element_type: str) -> Any:
     """NumPy has no bf16, whose bits are kept in an integer."""
     special = {"boolean": "bool", "bool": "bool", "bf16": "uint16"}
     try:
-        return np.dtype(
-            special.get(element_type) or _NUMPY_KINDS[element_type[0]] + element_type[1:]
-        )
+        name = special.get(element_type) or _NUMPY_KINDS[element_type[0]] + element_type[1:]
+        return np.dtype(name)
     except (KeyError, TypeError):
-        raise JobError(
-            "precision-unsupported", f"accelmon can't make inputs of type {element_type}"
-        ) from None
+        message = f"accelmon can't make inputs of type {element_type}"
+        raise JobError("precision-unsupported", message) from None
 
 
 def _typed(array: Any, each: Input) -> Any:
@@ -109,8 +81,11 @@ def _typed(array: Any, each: Input) -> Any:
     return np.array(array, numpy_type(each.element_type), order="C")
 
 
-def _same(shape: tuple[int, ...], wanted: list[int]) -> bool:
-    return [size for size in shape if size != 1] == [size for size in wanted if size != 1]
+def _fills(array: Any, path: str, shape: list[int]) -> bool:
+    """A .bin file has no shape, so only its size must match. Axes of size 1 are ignored."""
+    if path.endswith(".bin"):
+        return bool(array.size == np.prod(shape))
+    return list(array.squeeze().shape) == [size for size in shape if size != 1]
 
 
 def _assigned(entries: list[str], inputs: list[Input]) -> dict[str, list[str]]:
@@ -118,11 +93,9 @@ def _assigned(entries: list[str], inputs: list[Input]) -> dict[str, list[str]]:
     files: dict[str, list[str]] = {}
     dealt = 0
     for entry in entries:
-        name, _, path = (
-            ("", "", entry[1:])
-            if entry.startswith("/") and os.path.exists(entry)
-            else entry.partition(":/")
-        )
+        name, _, path = entry.partition(":/")
+        if entry.startswith("/") and os.path.exists(entry):
+            name, path = "", entry[1:]
         if name and name not in [each.name for each in inputs]:
             raise model_shapes.no_such_input("input-unusable", name, inputs)
         for file in _listed(f"/{path}"):
@@ -132,12 +105,10 @@ def _assigned(entries: list[str], inputs: list[Input]) -> dict[str, list[str]]:
 
 
 def _listed(path: str) -> list[str]:
-    inside = (
-        [os.path.join(path, name) for name in sorted(os.listdir(path))]
-        if os.path.isdir(path)
-        else [path]
-    )
-    found = [file for file in inside if file.lower().endswith(_READABLE) and os.path.isfile(file)]
+    files = [path]
+    if os.path.isdir(path):
+        files = [os.path.join(path, name) for name in sorted(os.listdir(path))]
+    found = [file for file in files if _READABLE.search(file) and os.path.isfile(file)]
     if not found:
         raise _unfit(path, "is no image, .npy or .bin file, nor a folder with any")
     return found
@@ -169,19 +140,13 @@ def _read(path: str, each: Input, shape: list[int] | None) -> Any:
 
 def _image(path: str, each: Input, shape: list[int] | None) -> Any:
     if not {"C", "H", "W"} <= set(each.layout):
-        raise JobError(
-            "input-unusable",
-            f"{path} is an image, but {each} is not known to take one",
-            "Say which axis is which, as in -layout [NCHW].",
-        )
+        fix = "Say which axis is which, as in -layout [NCHW]."
+        raise _unfit(path, f"is an image, but {each} is not known to take one", fix)
     try:
         from PIL import Image
     except ImportError:
-        raise JobError(
-            "input-unusable",
-            "reading images needs Pillow",
-            f"Run `{sys.executable} -m pip install pillow`.",
-        ) from None
+        fix = f"Run `{sys.executable} -m pip install pillow`."
+        raise JobError("input-unusable", "reading images needs Pillow", fix) from None
     sizes = dict(zip(each.layout, shape or ()))
     with Image.open(path) as opened:
         image = opened.convert("L" if sizes.get("C") == 1 else "RGB")
@@ -193,5 +158,5 @@ def _image(path: str, each: Input, shape: list[int] | None) -> Any:
     return pixels.transpose([axes.index(letter) for letter in each.layout])
 
 
-def _unfit(path: str, why: str) -> JobError:
-    return JobError("input-unusable", f"{path} {why}")
+def _unfit(path: str, why: str, fix: str | None = None) -> JobError:
+    return JobError("input-unusable", f"{path} {why}", fix)

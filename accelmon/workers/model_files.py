@@ -10,7 +10,6 @@ from worker_channel import JobError
 _LFS_POINTER = b"version https://git-lfs"
 _WEIGHTS = re.compile(rb'<data [^>]*?offset="(\d+)"[^>]*? size="(\d+)"')
 _MAX_XML_BYTES = 256 * 2**20
-_FETCH_AGAIN = "Copy or download it again."
 
 
 def check(path: str) -> None:
@@ -24,34 +23,25 @@ def check(path: str) -> None:
     if not needed_bytes:
         return
     if not os.path.isfile(weights):
-        raise JobError(
-            "model-unreadable",
-            f"its weights, {weights}, are missing",
-            "Put the .bin beside the .xml, under the same name.",
-        )
+        fix = "Put the .bin beside the .xml, under the same name."
+        raise _unreadable(f"its weights, {weights}, are missing", fix)
     _check_content(weights)
     if (size := os.path.getsize(weights)) < needed_bytes:
-        raise JobError(
-            "model-unreadable",
-            f"{weights} is cut short: it has {size} of {needed_bytes} bytes",
-            _FETCH_AGAIN,
-        )
+        raise _unreadable(f"{weights} is cut short: it has {size} of {needed_bytes} bytes")
 
 
 def _check_content(path: str) -> None:
     with open(path, "rb") as file:
         start = file.read(200)
     if start.startswith(_LFS_POINTER):
-        raise JobError(
-            "model-unreadable",
-            f"{path} is only a Git LFS pointer",
-            "Run `git lfs install && git lfs pull` in its repository.",
-        )
+        fix = "Run `git lfs install && git lfs pull` in its repository."
+        raise _unreadable(f"{path} is only a Git LFS pointer", fix)
     if not start:
-        raise JobError("model-unreadable", f"{path} is empty", _FETCH_AGAIN)
+        raise _unreadable(f"{path} is empty")
     if start.lstrip().lower().startswith((b"<!doctype html", b"<html")):
-        raise JobError(
-            "model-unreadable",
-            f"{path} is a web page",
-            "Download the raw file, not the page that shows it.",
-        )
+        fix = "Download the raw file, not the page that shows it."
+        raise _unreadable(f"{path} is a web page", fix)
+
+
+def _unreadable(message: str, fix: str = "Copy or download it again.") -> JobError:
+    return JobError("model-unreadable", message, fix)

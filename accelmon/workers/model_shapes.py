@@ -15,9 +15,7 @@ _MAX_COLOUR_CHANNELS = 4
 @dataclass
 class Input:
     name: str
-    sizes: (
-        list[str] | None
-    )  # each a number, "?" or a range such as "1..8"; None if not even the rank is known
+    sizes: list[str] | None  # each a number, "?" or a range such as "1..8"; None if no rank
     element_type: str  # as OpenVINO spells it
     layout: str = ""  # a letter or ? for each axis
     data_shapes: list[list[int]] = field(default_factory=list)  # what it is fed, in turn
@@ -31,6 +29,9 @@ class Input:
         pictorial = self.layout in ("NCHW", "NHWC", "CHW", "HWC")
         return pictorial and self.sizes is not None and self.sizes[self.layout.index("C")] == "3"
 
+    def data_shape(self, turn: int) -> list[int]:
+        return self.data_shapes[turn % len(self.data_shapes)]
+
     def __str__(self) -> str:
         return f"{self.name}[{'...' if self.sizes is None else ','.join(self.sizes)}]"
 
@@ -43,18 +44,14 @@ def plan(inputs: list[Input], job: dict[str, Any]) -> bool:
     )
     for each in inputs:
         if each.name in shapes:
-            each.sizes = [
-                size.strip().replace("-1", "?") for size in shapes[each.name][0].split(",")
-            ]
+            each.sizes = [s.strip().replace("-1", "?") for s in shapes[each.name][0].split(",")]
         each.layout = _layout(each, layouts[each.name][0] if each.name in layouts else None)
         if job["batch"] and each.sizes and not data_shapes:
             each.sizes[max(0, each.layout.find("N"))] = str(job["batch"])
         if each.is_fixed:
             each.data_shapes = [[int(size) for size in each.sizes or ()]]
         elif each.name in data_shapes:
-            each.data_shapes = [
-                [int(size) for size in text.split(",")] for text in data_shapes[each.name]
-            ]
+            each.data_shapes = [list(map(int, text.split(","))) for text in data_shapes[each.name]]
             for shape in each.data_shapes:
                 if not fits(each, shape):
                     raise JobError("shape-unsupported", f"-data_shape {shape} does not fit {each}")
@@ -63,17 +60,14 @@ def plan(inputs: list[Input], job: dict[str, Any]) -> bool:
 
 def demand_shapes(inputs: list[Input]) -> None:
     """A dynamic model would run happily on an empty tensor."""
-    if not all(each.data_shapes for each in inputs):
-        listed = ",".join(map(str, inputs))
-        example = re.sub(r"(?<=[\[,])(\?|\d*\.\.+\d*)(?=[\],])", "1", listed)
-        fix = f"Give a number for each open size, as in -shape '{example}'"
-        if rankless := [each.name for each in inputs if each.sizes is None]:
-            fix = (
-                f"Give the whole shape, whose rank is not known here: -shape '{rankless[0]}[N,...]'"
-            )
-        raise JobError(
-            "shape-unsupported", f"the model's inputs have no fixed shape: {listed}", fix
-        )
+    if all(each.data_shapes for each in inputs):
+        return
+    listed = ",".join(map(str, inputs))
+    example = re.sub(r"(?<=[\[,])(\?|\d*\.\.+\d*)(?=[\],])", "1", listed)
+    fix = f"Give a number for each open size, as in -shape '{example}'"
+    if rankless := [each.name for each in inputs if each.sizes is None]:
+        fix = f"Give the whole shape, whose rank is not known here: -shape '{rankless[0]}[N,...]'"
+    raise JobError("shape-unsupported", f"the model's inputs have no fixed shape: {listed}", fix)
 
 
 def by_input(text: str | None, inputs: list[Input]) -> dict[str, list[str]]:
@@ -101,10 +95,8 @@ def bounds(size: str) -> tuple[int, int]:
 def fits(each: Input, shape: list[int] | tuple[int, ...]) -> bool:
     if each.sizes is None:
         return True
-    limits = map(bounds, each.sizes)
-    within = (
-        least <= size and (size <= most or most < 0) for (least, most), size in zip(limits, shape)
-    )
+    limits = zip(shape, map(bounds, each.sizes))
+    within = (low <= size and (size <= high or high < 0) for size, (low, high) in limits)
     return len(shape) == len(each.sizes) and all(within)
 
 
@@ -112,7 +104,7 @@ def frames(inputs: list[Input], turn: int, job: dict[str, Any]) -> int:
     """How many one inference counts for."""
     for each in inputs:
         if "N" in each.layout:
-            return each.data_shapes[turn % len(each.data_shapes)][each.layout.index("N")]
+            return each.data_shape(turn)[each.layout.index("N")]
     return 1 if job["data_shape"] else job["batch"] or 1
 
 
@@ -129,11 +121,8 @@ def _layout(each: Input, given: str | None) -> str:
     letters = re.sub(r"[\[\], ]", "", each.layout if given is None else given).upper()
     letters = letters.replace("...", "?" * (rank - len(letters) + 3))
     if given is not None and len(letters) != rank:
-        raise JobError(
-            "shape-unsupported",
-            f"-layout [{given}] does not fit {each}",
-            "Give a letter for each axis.",
-        )
+        fix = "Give a letter for each axis."
+        raise JobError("shape-unsupported", f"-layout [{given}] does not fit {each}", fix)
     if len(letters) == rank and letters.strip("?"):
         return letters
     if not each.sizes or rank not in (3, 4):

@@ -61,8 +61,7 @@ class OnnxRuntimeSession:
                 why = f"accelmon can't make the input {each.name}, of type {each.type}"
                 raise JobError("precision-unsupported", why)
             self._declared[each.name] = each.shape
-            sizes = [str(size) if isinstance(size, int) else "?" for size in each.shape]
-            inputs.append(Input(each.name, sizes, _ELEMENT_TYPES[each.type]))
+            inputs.append(Input(each.name, _sizes(each.shape), _ELEMENT_TYPES[each.type]))
         return inputs
 
     def reshape(self, inputs: list[Input]) -> None:
@@ -70,15 +69,11 @@ class OnnxRuntimeSession:
         fed: dict[str, set[int]] = {}
         for each in inputs:
             declared = self._declared[each.name]
-            sizes = [str(size) if isinstance(size, int) else "?" for size in declared]
-            own = Input(each.name, sizes or None, "")  # an unknown rank reads as a scalar's
+            own = Input(each.name, _sizes(declared) or None, "")  # no rank reads as a scalar
             for shape in each.data_shapes:
                 if not model_shapes.fits(own, shape):
-                    raise JobError(
-                        "shape-unsupported",
-                        f"{shape} does not fit {own}",
-                        "ONNX Runtime can set only the sizes that the model leaves open (?).",
-                    )
+                    fix = "ONNX Runtime can set only the sizes that the model leaves open (?)."
+                    raise JobError("shape-unsupported", f"{shape} does not fit {own}", fix)
                 for name, size in zip(declared, shape):
                     if isinstance(name, str):
                         fed.setdefault(name, set()).add(size)
@@ -144,6 +139,10 @@ class OnnxRuntimeSession:
             serve_request(self._feeds[0])
             for other in others:
                 other.result()
+
+
+def _sizes(declared: list[int | str | None]) -> list[str]:
+    return [str(size) if isinstance(size, int) else "?" for size in declared]
 
 
 @contextmanager

@@ -27,36 +27,27 @@ class OpenVinoSession:
         self._queue: Any = None
         self._requests: list[Any] = []
         self._turns: list[dict[int, Any]] = []  # only where the shapes change
-
-    @property
-    def topology(self) -> str:
-        return str(self._model.get_name())
+        self.topology = ""
 
     def read(self) -> list[Input]:
         path = self._job["model"]
         self._model = self._core.read_model(path) if path else ov.Model(*ov_squeezenet.build(ops))
-        return [
-            Input(
-                name=port.any_name if port.names else port.node.friendly_name,
-                sizes=[str(size) for size in port.partial_shape]
-                if port.partial_shape.rank.is_static
-                else None,
-                element_type=port.element_type.get_type_name(),
-                layout=str(port.node.layout),
-            )
-            for port in self._model.inputs
-        ]
+        self.topology = str(self._model.get_name())
+        inputs = []
+        for port in self._model.inputs:
+            name = port.any_name if port.names else port.node.friendly_name
+            shape, element_type = port.partial_shape, port.element_type.get_type_name()
+            sizes = [str(size) for size in shape] if shape.rank.is_static else None
+            inputs.append(Input(name, sizes, element_type, str(port.node.layout)))
+        return inputs
 
     def reshape(self, inputs: list[Input]) -> None:
-        self._model.reshape(
-            {
-                index: ov.PartialShape(
-                    [ov.Dimension(*model_shapes.bounds(size)) for size in each.sizes]
-                )
-                for index, each in enumerate(inputs)
-                if each.sizes is not None
-            }
-        )
+        shapes = {
+            index: ov.PartialShape([ov.Dimension(*model_shapes.bounds(s)) for s in each.sizes])
+            for index, each in enumerate(inputs)
+            if each.sizes is not None
+        }
+        self._model.reshape(shapes)
 
     def set_types(self, inputs: list[Input]) -> None:
         """Images are fed as u8, as cameras and `benchmark_app` do."""
@@ -69,7 +60,7 @@ class OpenVinoSession:
             steps.output(index).tensor().set_element_type(_type(self._job["output_type"]))
         self._model = steps.build()
 
-    def compile(self, in_turn: bool) -> None:
+    def compile(self, synchronous: bool) -> None:
         if self.version.startswith("2022"):
             self._job = ov_settings.without_absent(self._job, self._core.get_versions)
         job, settings = self._job, ov_settings.properties(self._job)
@@ -78,17 +69,15 @@ class OpenVinoSession:
         if self.version.startswith("2022"):
             self._spell_for_2022(settings)
         self._compiled = self._core.compile_model(self._model, job["device"], settings)
-        if not in_turn:
+        if not synchronous:
             self._queue = ov.AsyncInferQueue(self._compiled, job["requests"] or 0)
 
     def prepare(self, feed: Feed) -> int:
         """Fill the requests' inputs. Returns how many there are."""
-        queue = self._queue
-        self._requests = (
-            [self._compiled.create_infer_request()]
-            if queue is None
-            else [queue[i] for i in range(len(queue))]
-        )
+        if self._queue is None:
+            self._requests = [self._compiled.create_infer_request()]
+        else:
+            self._requests = [self._queue[index] for index in range(len(self._queue))]
         if feed.turns > 1:
             self._turns = [self._tensors(feed, turn) for turn in range(feed.turns)]
         for request in self._requests:
@@ -112,28 +101,15 @@ class OpenVinoSession:
 
     def measure(self, meter: Meter) -> None:
         if self._queue is None:
-            self._measure_in_turn(meter, self._requests[0])
+            self._measure_sync(meter, self._requests[0])
         else:
-            self._measure_in_parallel(meter, self._queue, self._requests)
+            self._measure_async(meter, self._queue, self._requests)
 
     def layers(self) -> list[list[Layer]]:
         """For each request."""
-        return [
-            [
-                Layer(
-                    i.node_name,
-                    str(i.status),
-                    i.node_type,
-                    i.exec_type,
-                    1000 * i.real_time.total_seconds(),
-                    1000 * i.cpu_time.total_seconds(),
-                )
-                for i in request.profiling_info
-            ]
-            for request in self._requests
-        ]
+        return [list(map(_layer, request.profiling_info)) for request in self._requests]
 
-    def _measure_in_turn(self, meter: Meter, request: Any) -> None:
+    def _measure_sync(self, meter: Meter, request: Any) -> None:
         turns = itertools.cycle(self._turns) if self._turns else None
         keep_going, record, infer = meter.keep_going, meter.record, request.infer
         while keep_going():
@@ -142,7 +118,7 @@ class OpenVinoSession:
             infer()
             record(request.latency)
 
-    def _measure_in_parallel(self, meter: Meter, queue: Any, requests: list[Any]) -> None:
+    def _measure_async(self, meter: Meter, queue: Any, requests: list[Any]) -> None:
         # No completion callback: one in Python costs a small model a third of its throughput.
         turns = itertools.cycle(self._turns) if self._turns else None
         started: set[int] = set()
@@ -173,6 +149,11 @@ class OpenVinoSession:
             self._core.set_property(device, own)
         if pin := settings.pop("ENABLE_CPU_PINNING", None):
             settings["CPU_BIND_THREAD"] = pin
+
+
+def _layer(info: Any) -> Layer:
+    real_ms, cpu_ms = 1000 * info.real_time.total_seconds(), 1000 * info.cpu_time.total_seconds()
+    return Layer(info.node_name, str(info.status), info.node_type, info.exec_type, real_ms, cpu_ms)
 
 
 def _type(name: str) -> Any:

@@ -19,7 +19,6 @@ _STREAM_KEYS = {
     "GPU": "GPU_THROUGHPUT_STREAMS",
     "MYRIAD": "MYRIAD_THROUGHPUT_STREAMS",
 }
-_LAST_IR_VERSION = 10
 
 
 class OpenVino2021Session:
@@ -30,31 +29,23 @@ class OpenVino2021Session:
         self._network: Any = None
         self._loaded: Any = None
         self._names: list[str] = []
-        self._in_turn = False
-
-    @property
-    def topology(self) -> str:
-        return str(self._network.name)
+        self._synchronous = False
+        self.topology = ""
 
     def read(self) -> list[Input]:
         self._network = self._read(self._job["model"]) if self._job["model"] else _built_in()
         self._names = list(self._network.input_info)
-        return [
-            Input(
-                name,
-                [str(size) for size in info.input_data.shape] or None,
-                _from_precision(info.precision),
-            )
-            for name, info in self._network.input_info.items()
-        ]
+        self.topology = str(self._network.name)
+        inputs = []
+        for name, info in self._network.input_info.items():
+            sizes = [str(size) for size in info.input_data.shape]
+            inputs.append(Input(name, sizes or None, info.precision.lower().replace("fp", "f")))
+        return inputs
 
     def reshape(self, inputs: list[Input]) -> None:
         if not all(each.is_fixed for each in inputs):
-            raise JobError(
-                "shape-unsupported",
-                "OpenVINO 2021 takes only fixed shapes",
-                "Give every size in -shape.",
-            )
+            fix = "Give every size in -shape."
+            raise JobError("shape-unsupported", "OpenVINO 2021 takes only fixed shapes", fix)
         self._network.reshape({each.name: each.data_shapes[0] for each in inputs})
 
     def set_types(self, inputs: list[Input]) -> None:
@@ -65,15 +56,15 @@ class OpenVino2021Session:
         for output in self._network.outputs.values() if self._job["output_type"] else ():
             output.precision = _to_precision(self._job["output_type"])
 
-    def compile(self, in_turn: bool) -> None:
+    def compile(self, synchronous: bool) -> None:
         self._job = ov_settings.without_absent(self._job, self._core.get_versions)
         job, (head, members) = self._job, ov_settings.devices(self._job)
-        self._in_turn = in_turn
+        self._synchronous = synchronous
         if job["cache_folder"]:
             self._core.set_config({"CACHE_DIR": job["cache_folder"]}, "")
         for member in members:
             self._core.set_config(self._settings(member), member.partition(".")[0])
-        requests = 1 if in_turn else job["requests"] or 0
+        requests = 1 if synchronous else job["requests"] or 0
         self._loaded = self._core.load_network(
             self._network, job["device"], self._settings(head), requests
         )
@@ -82,9 +73,8 @@ class OpenVino2021Session:
         for request in self._loaded.requests:
             for name, array in zip(self._names, feed.take(0)):
                 buffer = request.input_blobs[name].buffer
-                buffer[...] = (
-                    array.view(buffer.dtype) if array.itemsize == buffer.itemsize else array
-                )
+                same_width = array.itemsize == buffer.itemsize
+                buffer[...] = array.view(buffer.dtype) if same_width else array
         return len(self._loaded.requests)
 
     def facts(self) -> dict[str, object]:
@@ -106,7 +96,7 @@ class OpenVino2021Session:
 
     def measure(self, meter: Meter) -> None:
         requests = self._loaded.requests
-        if self._in_turn:
+        if self._synchronous:
             while meter.keep_going():
                 requests[0].infer()
                 meter.record(requests[0].latency)
@@ -125,17 +115,7 @@ class OpenVino2021Session:
 
     def layers(self) -> list[list[Layer]]:
         return [
-            [
-                Layer(
-                    name,
-                    c["status"],
-                    c["layer_type"],
-                    c["exec_type"],
-                    c["real_time"] / 1000,
-                    c["cpu_time"] / 1000,
-                )
-                for name, c in request.get_perf_counts().items()
-            ]
+            [_layer(name, counts) for name, counts in request.get_perf_counts().items()]
             for request in self._loaded.requests
         ]
 
@@ -143,20 +123,17 @@ class OpenVino2021Session:
         try:
             return self._core.read_network(path)
         except Exception as error:
-            fix = (
-                f"OpenVINO 2021 reads IR up to version {_LAST_IR_VERSION}, and ONNX up to opset 13."
-            )
+            fix = "OpenVINO 2021 reads IR up to version 10, and ONNX up to opset 13."
             raise JobError("model-unreadable", " ".join(str(error).split()), fix) from error
 
     def _settings(self, device: str) -> dict[str, str]:
         """This release has no hints, so streams stand for them."""
         job, kind = self._job, device.partition(".")[0]
         loaded = ov_settings.from_file(job)
-        settings = {
-            key: str(value) for key, value in (loaded.get(device) or loaded.get(kind, {})).items()
-        }
+        own = loaded.get(device) or loaded.get(kind, {})
+        settings = {key: str(value) for key, value in own.items()}
         streams = ov_settings.for_device(job["streams"], device, job)
-        if kind in ("CPU", "GPU") and "throughput" in job["hint"] and not self._in_turn:
+        if kind in ("CPU", "GPU") and "throughput" in job["hint"] and not self._synchronous:
             settings.setdefault(_STREAM_KEYS[kind], f"{kind}_THROUGHPUT_AUTO")
         if streams and kind in _STREAM_KEYS:
             settings[_STREAM_KEYS[kind]] = streams
@@ -174,6 +151,11 @@ class OpenVino2021Session:
         return settings
 
 
+def _layer(name: str, counts: dict[str, Any]) -> Layer:
+    real_ms, cpu_ms = counts["real_time"] / 1000, counts["cpu_time"] / 1000
+    return Layer(name, counts["status"], counts["layer_type"], counts["exec_type"], real_ms, cpu_ms)
+
+
 def _latency_ms(request: Any) -> float:
     """This API keeps a failed request's error until it is asked."""
     if (status := request.wait(ie.WaitMode.STATUS_ONLY)) != ie.StatusCode.OK:
@@ -186,10 +168,6 @@ def _built_in() -> Any:
 
     function = ngraph.impl.Function(*ov_squeezenet.build(ngraph.opset7))
     return ie.IENetwork(ngraph.impl.Function.to_capsule(function))
-
-
-def _from_precision(precision: str) -> str:
-    return precision.lower().replace("fp", "f")
 
 
 def _to_precision(element_type: str) -> str:

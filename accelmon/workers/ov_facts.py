@@ -9,26 +9,19 @@ _HEAVY_LAYERS = ("convolution", "deconvolution", "fullyconnected", "matmul", "ge
 
 
 def describe(core: Any, compiled: Any, asked_for: str) -> dict[str, object]:
-    devices = _property(compiled, "EXECUTION_DEVICES") or _before_2023(core, asked_for)
+    devices = _property(compiled, "EXECUTION_DEVICES") or _before_2023(core, asked_for) or []
     if isinstance(devices, str):
         devices = [devices]
     # AUTO puts the CPU in brackets while it stands in for a device that is still compiling.
-    devices = [device.strip("()") for device in devices] if devices else None
-    names = [
-        _property(core, device, "FULL_DEVICE_NAME")
-        for device in devices or ()
-        if "MYRIAD" not in device
-    ]
-    places = filter(
-        None,
-        (_property(core, d, "DEVICE_PCI_INFO") for d in devices or () if d[:3] in ("GPU", "NPU")),
-    )
+    devices = [device.strip("()") for device in devices]
+    names = [_property(core, d, "FULL_DEVICE_NAME") for d in devices if "MYRIAD" not in d]
+    places = [_property(core, d, "DEVICE_PCI_INFO") for d in devices if d[:3] in ("GPU", "NPU")]
     streams = _property(compiled, "NUM_STREAMS")
     return {
-        "execution_devices": devices,
+        "execution_devices": devices or None,
         "device_name": " + ".join(name.strip() for name in names if name) or None,
         "pci_addresses": [
-            f"{p.domain:04x}:{p.bus:02x}:{p.device:02x}.{p.function:x}" for p in places
+            f"{p.domain:04x}:{p.bus:02x}:{p.device:02x}.{p.function:x}" for p in places if p
         ],
         "precision": _precision(compiled),
         "streams": int(streams) if isinstance(streams, int) else None,

@@ -34,7 +34,7 @@ def publish(
     job: dict[str, Any],
     engine: Any,
     meter: Meter,
-    set_up: dict[str, Any],
+    facts: dict[str, Any],
     timings_ms: dict[str, float],
 ) -> None:
     requests = engine.layers() if ov_settings.wants_counters(job) and meter.inferences else []
@@ -44,21 +44,19 @@ def publish(
         return
     summary = {
         "cmd_options": _options(job["command_line"]),
-        "configuration_setup": _configuration(job, engine.topology, set_up),
+        "configuration_setup": _configuration(job, engine.topology, facts),
         "execution_results": _results(job, meter, timings_ms),
     }
+    rows = [row for key, title in _SECTIONS.items() for row in ([title], *summary[key].items(), [])]
     try:
         os.makedirs(job["report_folder"], exist_ok=True)
-        _write_summary(job, summary)
+        _write(job, "benchmark_report", summary, rows)
         if job["report_type"] != "no_counters" and requests:
-            _write_layers(
-                job, requests if job["report_type"] == "detailed_counters" else [_mean(requests)]
-            )
+            _write_layers(job, requests)
     except OSError as error:
         message = f"can't write a report in {job['report_folder']}: {error.strerror}"
-        raise JobError(
-            "setting-refused", message, "Give another -report_folder. The run's figures are kept."
-        ) from None
+        fix = "Give another -report_folder. The run's figures are kept."
+        raise JobError("setting-refused", message, fix) from None
 
 
 def _options(command_line: list[str]) -> dict[str, str]:
@@ -71,19 +69,19 @@ def _options(command_line: list[str]) -> dict[str, str]:
     }
 
 
-def _configuration(job: dict[str, Any], topology: str, set_up: dict[str, Any]) -> dict[str, str]:
+def _configuration(job: dict[str, Any], topology: str, facts: dict[str, Any]) -> dict[str, str]:
     values = {
         "topology": topology,
         "target device": job["device"],
-        "API": set_up["API"],
-        "precision": set_up.get("precision") or "UNSPECIFIED",
-        "batch size": set_up["batch size"] or "?",
+        "API": facts["api"],
+        "precision": facts.get("precision") or "UNSPECIFIED",
+        "batch size": facts["batch"] or "?",
         "number of iterations": job["iterations"],
-        "number of parallel infer requests": set_up["requests"],
+        "number of parallel infer requests": facts["requests"],
         "duration (ms)": round(1000 * job["duration_s"]),
     }
     if job["streams"]:
-        values[f"number of {job['device']} streams"] = set_up.get("streams")
+        values[f"number of {job['device']} streams"] = facts.get("streams")
     return {key: str(value) for key, value in values.items()}
 
 
@@ -96,9 +94,8 @@ def _results(job: dict[str, Any], meter: Meter, timings_ms: dict[str, float]) ->
     results["total number of iterations"] = str(meter.inferences)
     if latency:
         keys = {name: "chosen", "avg latency": "mean", "min latency": "min", "max latency": "max"}
-        results.update(
-            {key: f"{latency.get(ours, latency['p50']):.2f}" for key, ours in keys.items()}
-        )
+        for key, statistic in keys.items():
+            results[key] = f"{latency.get(statistic, latency['p50']):.2f}"
         results["throughput"] = f"{meter.work / meter.measured_s:.2f}"
     return results
 
@@ -127,28 +124,22 @@ def _print_layers(layers: list[Layer]) -> None:
         )
         print("".join(letter if letter.isprintable() else "?" for letter in line))
     real_ms, cpu_ms = _totals(layers)
-    print(
-        f"Total time:     {real_ms:.3f} milliseconds\nTotal CPU time: {cpu_ms:.3f} milliseconds\n",
-        flush=True,
-    )
-
-
-def _write_summary(job: dict[str, Any], summary: dict[str, dict[str, str]]) -> None:
-    rows = [row for key, title in _SECTIONS.items() for row in ([title], *summary[key].items(), [])]
-    _write(job, "benchmark_report", summary, rows)
+    print(f"Total time:     {real_ms:.3f} milliseconds")
+    print(f"Total CPU time: {cpu_ms:.3f} milliseconds\n", flush=True)
 
 
 def _write_layers(job: dict[str, Any], requests: list[list[Layer]]) -> None:
+    detailed = job["report_type"] == "detailed_counters"
     rows: list[Sequence[str]] = []
     described = []
-    for layers in requests:
+    for layers in requests if detailed else [_mean(requests)]:
         lines = [(*layer[:4], f"{layer.real_ms:.3f}", f"{layer.cpu_ms:.3f}") for layer in layers]
         real_ms, cpu_ms = (f"{total:.3f}" for total in _totals(layers))
         rows += [_COLUMNS, *lines, ("Total", "", "", "", real_ms, cpu_ms), ()]
         keys = ("name", "status", "node_type", "exec_type", "real_time", "cpu_time")
         nodes = [dict(zip(keys, line)) for line in lines]
         described.append({"nodes": nodes, "total_real_time": real_ms, "total_cpu_time": cpu_ms})
-    if job["report_type"] == "detailed_counters":
+    if detailed:
         document: dict[str, Any] = {"report_type": "detailed", "detailed_performance": described}
     else:
         document = {"report_type": "average", "avg_performance": described[0]}
@@ -161,15 +152,11 @@ def _write(job: dict[str, Any], stem: str, document: object, rows: Iterable[Sequ
         if job["json_report"]:
             json.dump(document, file, indent=1)
         else:
-            csv.writer(file, delimiter=";", lineterminator="\n").writerows(
-                map(_inert, row) for row in rows
-            )
+            writer = csv.writer(file, delimiter=";", lineterminator="\n")
+            writer.writerows(map(_inert, row) for row in rows)
 
 
 def _inert(cell: str) -> str:
     """A spreadsheet would run a layer's name as a formula. A flag's name is harmless."""
-    return (
-        f"'{cell}"
-        if cell.lstrip()[:1] in tuple("=+-@") and not re.fullmatch(r"--?\w+", cell)
-        else cell
-    )
+    is_formula = cell.lstrip().startswith(tuple("=+-@")) and not re.fullmatch(r"--?\w+", cell)
+    return f"'{cell}" if is_formula else cell

@@ -39,9 +39,8 @@ def for_device(text: str | None, device: str, job: dict[str, Any]) -> str | None
     head, members = devices(job)
     values = dict(entry.rpartition(":")[::2] for entry in text.split(",")) if text else {}
     for name in values.keys() - {"", head, *members}:
-        raise JobError(
-            "setting-refused", f"{text} names {name}, which is not in -d {job['device']}"
-        )
+        message = f"{text} names {name}, which is not in -d {job['device']}"
+        raise JobError("setting-refused", message)
     return values.get(device) or values.get("")
 
 
@@ -63,11 +62,10 @@ def properties(job: dict[str, Any]) -> dict[str, Any]:
     config, (head, members) = from_file(job), devices(job)
 
     def own(device: str) -> dict[str, Any]:
+        precision = for_device(job["infer_precision"], device, job)
         flags = {
             "NUM_STREAMS": for_device(job["streams"], device, job),
-            "INFERENCE_PRECISION_HINT": (
-                for_device(job["infer_precision"], device, job) or ""
-            ).lower(),
+            "INFERENCE_PRECISION_HINT": precision and precision.lower(),
             "INFERENCE_NUM_THREADS": device == "CPU" and job["threads"],
             "ENABLE_CPU_PINNING": device == "CPU" and job["pin"],
         }
@@ -82,9 +80,8 @@ def properties(job: dict[str, Any]) -> dict[str, Any]:
     else:
         settings = own(head)
     # The default hint gives way to one in the file.
-    if job["hint"] != "none" and (
-        job["hint"] != "throughput" or "PERFORMANCE_HINT" not in settings
-    ):
+    file_decides = job["hint"] == "throughput" and "PERFORMANCE_HINT" in settings
+    if job["hint"] != "none" and not file_decides:
         settings["PERFORMANCE_HINT"] = job["hint"].upper()
     if job["requests"]:
         settings["PERFORMANCE_HINT_NUM_REQUESTS"] = str(job["requests"])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import platform
 import select
 import signal
 import socket
@@ -47,6 +48,9 @@ class WorkerChannel:
         line = json.dumps({"kind": kind, **fields}).encode() + b"\n"
         with self._sending, contextlib.suppress(OSError):  # outlive the supervisor
             self._socket.sendall(line)
+
+    def send_versions(self, **versions: str) -> None:
+        self.send("facts", versions={**versions, "python": platform.python_version()})
 
     def enter(self, phase: str) -> None:
         if self.stop_requested and phase != "shutdown":

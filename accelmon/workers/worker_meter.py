@@ -47,12 +47,9 @@ class LatencyHistogram:
             return {}
         summary = {"min": self._min_ms, "mean": self._sum_ms / self.count, "max": self._max_ms}
         running_total = self._counts.cumsum()
-        percents = {
-            "p50": 50,
-            "p90": 90,
-            "p99": 99,
-            **({"chosen": chosen_percent} if chosen_percent else {}),
-        }
+        percents = {"p50": 50, "p90": 90, "p99": 99}
+        if chosen_percent:
+            percents["chosen"] = chosen_percent
         for name, percent in percents.items():
             bucket = int(running_total.searchsorted(math.ceil(self.count * percent / 100)))
             middle_ms = self.LOWEST_MS * math.exp((bucket + 0.5) * self.LOG_GROWTH)
@@ -102,9 +99,8 @@ class Meter:
         if self._max_per_s:
             self._keep_pace()
         now = perf_counter()
-        if (
-            now >= self._end and self._started >= self._min_started
-        ) or self._channel.stop_requested:
+        finished = now >= self._end and self._started >= self._min_started
+        if finished or self._channel.stop_requested:
             return False
         if now >= self._next_report:
             self.report()
@@ -119,12 +115,8 @@ class Meter:
             self._histogram.add(finished_ms, possible_ms=1000 * (now - self._start))
             self.inferences += len(finished_ms)
             self.measured_s, self._next_report = now - self._start, now + REPORT_EVERY_S
-            figures = {
-                "inferences": self.inferences,
-                "measured_s": self.measured_s,
-                "work": self.work,
-            }
-            self._channel.send("progress", latency_ms=self.latency_ms(), **figures)
+            totals = {"inferences": self.inferences, "measured_s": self.measured_s}
+            self._channel.send("progress", latency_ms=self.latency_ms(), work=self.work, **totals)
 
     def _work_of(self, inferences: int) -> float:
         rounds, rest = divmod(inferences, len(self._work_by_turn))

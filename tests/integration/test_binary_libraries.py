@@ -173,6 +173,6 @@ def test_copies_put_the_wanted_version_first_and_leave_out_the_loaded_one(tmp_pa
         place(tmp_path, path)
     (tmp_path / "usr/local/cuda").symlink_to("/usr/local/cuda-11.8")
     root = Sysroot(str(tmp_path))
-    assert Libraries(root, {}).copies("libcudart.so.12") == (wheel, older)
+    assert [c.path for c in Libraries(root, {}).stray_copies("libcudart.so.12")] == [wheel, older]
     on_path = Libraries(root, {"LD_LIBRARY_PATH": os.path.dirname(wheel)})
-    assert on_path.copies("libcudart.so.12") == (older,)
+    assert [c.path for c in on_path.stray_copies("libcudart.so.12")] == [older]

@@ -1,6 +1,5 @@
 """Follows a file's needed libraries in the order, and by the rules, of glibc's loader."""
 
-import dataclasses
 import os
 import re
 from collections.abc import Iterable
@@ -54,7 +53,7 @@ class Dependencies:
                     return
                 if known := self.missing.get(name):
                     needed_by = (*known.needed_by, needer.place.path)
-                    self.missing[name] = dataclasses.replace(known, needed_by=needed_by)
+                    self.missing[name] = replace(known, needed_by=needed_by)
                 elif name not in self._names:
                     self._add(name, needer)
 
@@ -83,7 +82,10 @@ class Dependencies:
             self._names.add(name)
             self.unchecked.append(name)
         else:
-            self.missing[name] = self._describe_missing(name, needer, lookup)
+            missing = describe_missing(self._libraries, name, needer.nearby, lookup)
+            stale = missing.cache_is_stale and needer.linking.searches_system
+            needed_by = (needer.place.path,)
+            self.missing[name] = replace(missing, needed_by=needed_by, cache_is_stale=stale)
 
     def _look_up(self, name: str, needer: _Loaded) -> Lookup:
         if "/" in name:
@@ -111,9 +113,7 @@ class Dependencies:
         if parent:
             nearby = [*parent.nearby, _folder(place)]
         else:
-            nearby = [
-                SearchFolder(place.root, folder) for folder in library_places.beside(place.path)
-            ]
+            nearby = [SearchFolder(place.root, each) for each in library_places.beside(place.path)]
         return _Loaded(
             place=place,
             linking=linking,
@@ -121,11 +121,6 @@ class Dependencies:
             runpath=tuple(runpath),
             nearby=tuple(dict.fromkeys([*nearby, *rpath, *runpath])),
         )
-
-    def _describe_missing(self, name: str, needer: _Loaded, lookup: Lookup) -> MissingLibrary:
-        missing = describe_missing(self._libraries, name, needer.nearby, lookup)
-        stale = missing.cache_is_stale and needer.linking.searches_system
-        return replace(missing, needed_by=(needer.place.path,), cache_is_stale=stale)
 
 
 def describe_missing(

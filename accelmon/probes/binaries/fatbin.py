@@ -51,9 +51,8 @@ class Fatbins:
         while offset < span.size_bytes:
             self._count_record()
             if not any(span.peek(offset, 1)):  # the linker aligns containers with zeros
-                padding = span.read(
-                    offset, min(_MAX_PADDING_BYTES, span.size_bytes - offset), "CUDA code"
-                )
+                padding_bytes = min(_MAX_PADDING_BYTES, span.size_bytes - offset)
+                padding = span.read(offset, padding_bytes, "CUDA code")
                 offset += len(padding) - len(padding.lstrip(b"\0"))
                 continue
             header = span.read(offset, _CONTAINER.size, "CUDA code")
@@ -93,10 +92,8 @@ class Fatbins:
         relinkable: list[CudaTarget] = []
         if linked and not all(each.relocatable for each in full):
             # Device linking leaves only cubins. If none suits, the driver links the parts' PTX.
-            parts = [each for each in full if each.relocatable]
-            relinkable = [
-                target for each in parts for target in each.targets if target.kind == "ptx"
-            ]
+            targets = (target for each in full if each.relocatable for target in each.targets)
+            relinkable = [target for target in targets if target.kind == "ptx"]
             full = {each: count for each, count in full.items() if not each.relocatable}
         counts: Counter[tuple[CudaTarget, ...]] = Counter()
         spare_ptx = _in_order(relinkable)

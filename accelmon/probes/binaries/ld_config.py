@@ -34,9 +34,8 @@ def cache(root: Sysroot) -> dict[str, list[CacheEntry]] | None:
         return None
 
     def string(offset: int) -> str:
-        return os.fsdecode(
-            content[offset : max(content.find(0, offset, offset + _MAX_PATH_BYTES), 0)]
-        )
+        terminator = content.find(0, offset, offset + _MAX_PATH_BYTES)
+        return os.fsdecode(content[offset : max(terminator, 0)])
 
     entries: dict[str, list[CacheEntry]] = {}
     for tag, name, path, features in _ENTRY.iter_unpack(content[_HEADER.size : end]):

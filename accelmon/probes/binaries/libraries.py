@@ -62,12 +62,8 @@ class Libraries:
         if of_shell := architectures.of_header(header or b""):
             return of_shell
         known = sorted(architectures.KNOWN, key=lambda each: each.name != platform.machine())
-        installed = (
-            each
-            for each in known
-            if each.name != "i686" and self.root.exists(f"/usr/lib/{each.triplet}")
-        )
-        return next(installed, known[0])
+        installed = (each for each in known if self.root.exists(f"/usr/lib/{each.triplet}"))
+        return next((each for each in installed if each.name != "i686"), known[0])
 
     def find(self, name: str) -> str | None:
         """The file that `dlopen(name)` would load, for a soname or a path."""
@@ -126,17 +122,12 @@ class Libraries:
                     root, values["ORIGIN"] = origin
                 entry = _filled_in(entry, values)
             path = self._absolute(entry)
-            places.append(
-                SearchFolder(root, root.resolve(path) if ".." in path else os.path.normpath(path))
-            )
+            path = root.resolve(path) if ".." in path else os.path.normpath(path)
+            places.append(SearchFolder(root, path))
         return places
 
-    def copies(self, name: str, nearby: Iterable[SearchFolder] = ()) -> tuple[str, ...]:
-        """Files of that name that the loader doesn't find, then other versions in such places."""
-        return tuple(copy.path for copy in self.stray_copies(name, nearby))
-
     def stray_copies(self, name: str, nearby: Iterable[SearchFolder] = ()) -> list[SearchFolder]:
-        """`copies`, each with its root."""
+        """Files of that name that the loader doesn't find, then other versions in such places."""
         wanted = os.path.basename(name)
         listings = {folder: folder.root.names(folder.path) for folder in nearby}
         listings |= {SearchFolder(self.root, path): names for path, names in self._listings.items()}
@@ -165,10 +156,6 @@ class Libraries:
         others = _versions_of(os.path.basename(name), self._cache or ())
         paths = (self.find(other) for other in others if other != name and ".so." in other)
         return tuple(filter(None, paths))[:_MAX_COPIES]
-
-    def setup_script(self, copy: str) -> str | None:
-        """The setupvars.sh, or oneAPI's setvars.sh, of the install that holds that file."""
-        return setup_script(SearchFolder(self.root, copy))
 
     @cached_property
     def configured_folders(self) -> list[str]:
@@ -212,6 +199,7 @@ class Libraries:
 
 
 def setup_script(copy: SearchFolder) -> str | None:
+    """The setupvars.sh, or oneAPI's setvars.sh, of the install that holds that file."""
     folder = os.path.dirname(copy.path)
     while folder.count("/") > 1 and folder.strip("/"):
         for script in _SETUP_SCRIPTS:

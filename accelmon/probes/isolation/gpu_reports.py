@@ -73,13 +73,10 @@ async def _follow(
         has_rates = first_s is not None and time.monotonic() - first_s >= _FIRST_WINDOW_S
         settled = whole and (has_rates or not any(map(_has_counters, devices)))
         state: ProbeState = "ok" if whole or devices else "starting"
+        error, code = reply.error, reply.error_code
         if faults := [debug_log.record("reading a GPU", g.fault) for g in reply.gpus if g.fault]:
-            yield Reading(state="failed", error=faults[0], devices=devices, settled=settled)
-        else:
-            error, code = reply.error, reply.error_code
-            yield Reading(
-                state=state, error=error, error_code=code, devices=devices, settled=settled
-            )
+            state, error, code = "failed", faults[0], None
+        yield Reading(state=state, error=error, error_code=code, devices=devices, settled=settled)
 
         undecided = any(gpu.late_s and not gpu.blocked for gpu in reply.gpus)
         if whole and not settled:

@@ -6,6 +6,7 @@ from accelmon.model.gpu import HEAT_REASONS
 from accelmon.probes.sysroot import Sysroot
 
 _SENSORS = ("coretemp", "k10temp", "zenpower", "cpu_thermal")
+_THROTTLE_FOLDER = "/sys/devices/system/cpu/cpu0/thermal_throttle"
 
 
 class CpuSensors:
@@ -21,9 +22,7 @@ class CpuSensors:
         self._meters = [
             f"{z}/energy_uj" for z in zones if root.text(f"{z}/name").startswith("package")
         ]
-        self._throttles = root.glob(
-            "/sys/devices/system/cpu/cpu0/thermal_throttle", "*_throttle_count"
-        )
+        self._throttles = root.glob(_THROTTLE_FOLDER, "*_throttle_count")
         self._energy = (self._total(self._meters), time.monotonic())
         self._throttle_count = self._total(self._throttles)
 
@@ -32,11 +31,8 @@ class CpuSensors:
         return max((value / 1000 for value in readings if value is not None), default=None)
 
     def power_w(self) -> float | None:
-        (before_uj, before_s), self._energy = (
-            self._energy,
-            (self._total(self._meters), time.monotonic()),
-        )
-        now_uj, now_s = self._energy
+        before_uj, before_s = self._energy
+        now_uj, now_s = self._energy = self._total(self._meters), time.monotonic()
         if before_uj is None or now_uj is None or now_uj <= before_uj:  # it wraps now and then
             return None
         return (now_uj - before_uj) / 1e6 / (now_s - before_s)

@@ -89,10 +89,6 @@ class Usage:
     engines: tuple[EngineLoad, ...]
     clock_mhz: float | None
 
-    @property
-    def util_percent(self) -> float | None:
-        return busiest(self.engines)
-
 
 class ClientMeter:
     """One device's clients from one reading to the next."""

@@ -59,9 +59,8 @@ class Client:
             if engine in before.total_cycles and engine in before.busy_cycles:
                 self.busy_cycles[engine] = max(self.busy_cycles[engine], before.busy_cycles[engine])
                 if (passed := self.total_cycles[engine] - before.total_cycles[engine]) > 0:
-                    shares[engine] = (
-                        self.busy_cycles[engine] - before.busy_cycles[engine]
-                    ) / passed
+                    busy = self.busy_cycles[engine] - before.busy_cycles[engine]
+                    shares[engine] = busy / passed
         return {
             engine: min(100.0, 100 * shares[engine] / (self.capacities.get(engine) or 1))
             for engine in (*self.busy_ns, *self.busy_cycles)
@@ -103,8 +102,6 @@ def _prefix_of(key: str) -> str | None:
 def engine_use(pid: int) -> int:
     """A count that grows while a GPU or NPU with a DRM driver works for this process."""
     files = (processes.open_files(pid) or {}).items()
-    texts = (
-        LIVE.text(f"/proc/{pid}/fdinfo/{fd}") for fd, to in files if to.startswith(NODE_FOLDERS)
-    )
-    clients = filter(None, map(parse, texts))
+    paths = (f"/proc/{pid}/fdinfo/{fd}" for fd, to in files if to.startswith(NODE_FOLDERS))
+    clients = filter(None, (parse(LIVE.text(path)) for path in paths))
     return sum(sum(c.busy_ns.values()) + sum(c.busy_cycles.values()) for c in clients)

@@ -38,6 +38,7 @@ _SOC_GPUS = {
 
 @dataclass(frozen=True)
 class PciFunction:
+    folder: str
     address: str
     pci_id: str
     base_class: int
@@ -48,8 +49,9 @@ class PciFunction:
 
 
 def accelerators(root: Sysroot) -> list[DevicePaths]:
+    on_pci = (_pci_site(root, each, kind) for each in pci_functions(root) if (kind := _kind(each)))
     off_pci = (site for vendor in VENDORS if vendor.find for site in vendor.find(root))
-    found = {site.device.id: site for site in (*_on_pci(root), *off_pci)}
+    found = {site.device.id: site for site in (*on_pci, *off_pci)}
     for classes, node_folder in _NODE_CLASSES.items():
         for name in sorted(filter(_NODE_NAME.fullmatch, root.names(classes))):
             site = _behind_node(root, f"{classes}/{name}", found)
@@ -94,14 +96,6 @@ def bound_to(root: Sysroot, driver: str) -> list[str]:
     return sorted(filter(_PCI_ADDRESS.fullmatch, root.names(f"/sys/bus/pci/drivers/{driver}")))
 
 
-def _on_pci(root: Sysroot) -> list[DevicePaths]:
-    return [
-        _pci_site(root, f"{PCI_DEVICES}/{function.address}", function, kind)
-        for function in pci_functions(root)
-        if (kind := _kind(function))
-    ]
-
-
 def _kind(function: PciFunction) -> DeviceKind | None:
     vendor = _vendor(function)
     if function.base_class in vendor.gpu_classes:
@@ -117,24 +111,24 @@ def _vendor(function: PciFunction) -> Vendor:
 def _pci_function(root: Sysroot, folder: str, address: str) -> PciFunction:
     numbers = [root.text(f"{folder}/{name}").lower() for name in ("vendor", "device", "class")]
     if match := re.fullmatch(r"0x([0-9a-f]{4}) 0x([0-9a-f]{4}) 0x([0-9a-f]{6})", " ".join(numbers)):
-        return PciFunction(address, f"{match[1]}:{match[2]}", int(match[3], 16) >> 16)
+        return PciFunction(folder, address, f"{match[1]}:{match[2]}", int(match[3], 16) >> 16)
     event = _uevent(root, folder)  # which says the same
     told = f"{event.get('PCI_ID')} {event.get('PCI_CLASS')}".lower()
     if match := re.fullmatch(r"([0-9a-f]{4}:[0-9a-f]{4}) ([0-9a-f]{1,6})", told):
-        return PciFunction(address, match[1], int(match[2], 16) >> 16)
-    return PciFunction(address, "", 0)
+        return PciFunction(folder, address, match[1], int(match[2], 16) >> 16)
+    return PciFunction(folder, address, "", 0)
 
 
-def _pci_site(root: Sysroot, folder: str, function: PciFunction, kind: DeviceKind) -> DevicePaths:
+def _pci_site(root: Sysroot, function: PciFunction, kind: DeviceKind) -> DevicePaths:
     device = Device(
         id=function.address,
         kind=kind,
         state="unknown",
         vendor=_vendor(function).name or None,
         pci_id=function.pci_id or None,
-        driver=_driver(root, folder),
+        driver=_driver(root, function.folder),
     )
-    return DevicePaths(device, folder)
+    return DevicePaths(device, function.folder)
 
 
 def _behind_node(
@@ -145,22 +139,21 @@ def _behind_node(
     event, driver = _uevent(root, folder), _driver(root, folder) or ""
     linked_name = os.path.basename(root.resolve(folder)) if root.link(folder) else ""
     name = event.get("PCI_SLOT_NAME") or linked_name
+    is_accel = node.startswith("accel")
     if name in found:
         return found[name]
     if _PCI_ADDRESS.fullmatch(name):
         function = _pci_function(root, folder, name)
         computes = node.startswith("renderD") and function.pci_id[:4] not in VIRTUAL_ADAPTERS
-        kind = (
-            "npu" if node.startswith("accel") else _kind(function) or ("gpu" if computes else None)
-        )
-        return _pci_site(root, folder, function, kind) if kind else None
+        kind = "npu" if is_accel else _kind(function) or ("gpu" if computes else None)
+        return _pci_site(root, function, kind) if kind else None
     if not name:  # a copy without links, in which only the driver ties a device's nodes together
         twins = (site for site in found.values() if site.device.driver == driver)
         if twin := next(twins, None):
             return twin
     maker = _SOC_GPUS.get(driver.partition("_")[0])
     drives_display_for_kgsl = driver.startswith("msm") and "kgsl-3d0" in found
-    if not node.startswith("accel") and (maker is None or drives_display_for_kgsl):
+    if not is_accel and (maker is None or drives_display_for_kgsl):
         return None
     device = Device(
         id=name or node,

@@ -1,6 +1,7 @@
 """Who and what the processes on a device are."""
 
 import contextlib
+import functools
 import re
 import shlex
 import threading
@@ -52,7 +53,7 @@ class ProcessFacts:
         self._is_genuine = is_genuine
         self._known: dict[int, _Known] = {}
         self._unidentified: deque[_Known] = deque()
-        self._user_names: dict[int, str] = {}
+        self._user_name = functools.cache(functools.partial(user_name, root))
 
     def add_to(self, devices: Sequence[Device]) -> list[Device]:
         pids = {process.pid for device in devices for process in device.processes or ()}
@@ -105,11 +106,6 @@ class ProcessFacts:
             run_tag=next((tag[:32] for tag in tags if tag), None),
             genuine=self._is_genuine(pid),
         )
-
-    def _user_name(self, uid: int) -> str:
-        if uid not in self._user_names:
-            self._user_names[uid] = user_name(self._root, uid)
-        return self._user_names[uid]
 
     def _described(self, process: DeviceProcess) -> DeviceProcess:
         known = self._known[process.pid]

@@ -21,9 +21,8 @@ def has_slept(root: Sysroot, folder: str) -> bool:
 
 def is_idle(device: Device) -> bool:
     held_bytes = sum(process.memory_bytes or 0 for process in device.processes or ())
-    return device.util_percent is not None and (
-        device.util_percent < 1 and held_bytes < _IDLE_MEMORY_BYTES
-    )
+    unloaded = device.util_percent is not None and device.util_percent < 1
+    return unloaded and held_bytes < _IDLE_MEMORY_BYTES
 
 
 class IdlePause:

@@ -54,9 +54,8 @@ def advance(memory: Memory, links: Mapping[str, UsbLink], booting: bool, now: fl
             in_gap = booting and old.state in ("idle", "booting")
             if old.state == "booting" and old.node is None:
                 in_gap = booting and now - old.changes[-1].time < 2 * REAPPEAR_S
-            after[port] = _in_state(
-                replace(old, node=None), "booting" if in_gap else "missing", now
-            )
+            state: MyriadState = "booting" if in_gap else "missing"
+            after[port] = _in_state(replace(old, node=None), state, now)
     return after
 
 

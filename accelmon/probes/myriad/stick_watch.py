@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import functools
+import math
 import os
 import time
 from collections.abc import Iterator
@@ -74,12 +75,7 @@ class StickWatch:
         look = look or self._look_after(self._memory)
         self._memory, self._unsaved = look.memory, look.unsaved
         self._find_holders(list(look.links.values()))
-        return tuple(
-            self._with_what_we_saw(
-                stick_states.describe(port, known, look.links.get(port), look.time)
-            )
-            for port, known in self._memory.items()
-        )
+        return tuple(self._describe(port, look) for port in look.memory)
 
     async def has_work(self) -> bool:
         """Whether a stick is plugged in, or is remembered."""
@@ -128,13 +124,12 @@ class StickWatch:
         now = time.time()
         return _Look(stick_states.advance(before, links, booting, now), links, now, self._unsaved)
 
-    def _with_what_we_saw(self, stick: Device) -> Device:
+    def _describe(self, port: str, look: _Look) -> Device:
+        stick = stick_states.describe(port, look.memory[port], look.links.get(port), look.time)
         assert stick.story is not None
         if stick.state == "booted":
-            self._seen_booted_s[stick.id] = time.monotonic()
-        since_booted_s = time.monotonic() - self._seen_booted_s.get(
-            stick.id, -stick_states.RESET_GAP_S
-        )
+            self._seen_booted_s[port] = time.monotonic()
+        since_booted_s = time.monotonic() - self._seen_booted_s.get(port, -math.inf)
         may_return = stick.state == "missing" and since_booted_s < stick_states.RESET_GAP_S
         holders = self._holders.get(stick.usb, ()) if stick.usb else ()
         hidden = stick.usb is not None and stick.usb.claimed and not holders
@@ -155,9 +150,8 @@ class StickWatch:
             for link in in_use:
                 if any(path.endswith(link.node or "\0") for path in paths):
                     task = processes.read(pid, self._root)
-                    self._holders[link] += (
-                        DeviceProcess(pid=pid, name=task.name if task else None),
-                    )
+                    holder = DeviceProcess(pid=pid, name=task.name if task else None)
+                    self._holders[link] += (holder,)
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[bool]:
@@ -200,8 +194,8 @@ def _lock_soon(descriptor: int) -> bool:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             time.sleep(0.005)
+            continue
         except OSError:  # this file system has no such locks
-            return True
-        else:
-            return True
+            pass
+        return True
     return False

@@ -74,9 +74,8 @@ class NvmlGpu:
         if isinstance(self._where, int):
             self._handle = self._calls.timed(nvml.nvmlDeviceGetHandleByIndex, self._where)
         else:
-            self._handle = self._calls.timed(
-                nvml.nvmlDeviceGetHandleByPciBusId, self._where.encode()
-            )
+            bus_id = self._where.encode()
+            self._handle = self._calls.timed(nvml.nvmlDeviceGetHandleByPciBusId, bus_id)
             self.identity = replace(self.identity, index=self._ask(nvml.nvmlDeviceGetIndex))
         if pci := self._ask(nvml.nvmlDeviceGetPciInfo):
             domain, _, rest = as_text(pci.busId).lower().partition(":")
@@ -103,15 +102,13 @@ class NvmlGpu:
             "encoder": encoder[0] if encoder else None,
             "decoder": decoder[0] if decoder else None,
         }
+        temperature_calls = (nvml.nvmlDeviceGetTemperature, nvml.nvmlDeviceGetTemperatureV)
         return {
             "util_percent": engines["compute"],
             "engines": tuple(
                 EngineLoad(name=n, util_percent=p) for n, p in engines.items() if p is not None
             ),
-            "temperature_c": self._either(
-                (nvml.nvmlDeviceGetTemperature, nvml.nvmlDeviceGetTemperatureV),
-                nvml.NVML_TEMPERATURE_GPU,
-            ),
+            "temperature_c": self._either(temperature_calls, nvml.NVML_TEMPERATURE_GPU),
             "power_w": _watts(self._ask(nvml.nvmlDeviceGetPowerUsage)),
             "clock_mhz": self._ask(nvml.nvmlDeviceGetClockInfo, nvml.NVML_CLOCK_GRAPHICS),
             "memory_clock_mhz": self._ask(nvml.nvmlDeviceGetClockInfo, nvml.NVML_CLOCK_MEM),
@@ -140,29 +137,20 @@ class NvmlGpu:
         return next((answer for answer in answers if answer is not None), None)
 
     def _throttle_reasons(self) -> tuple[str, ...] | None:
-        bits = self._either(
-            (
-                nvml.nvmlDeviceGetCurrentClocksEventReasons,
-                nvml.nvmlDeviceGetCurrentClocksThrottleReasons,
-            )
-        )
+        new_call = nvml.nvmlDeviceGetCurrentClocksEventReasons
+        bits = self._either((new_call, nvml.nvmlDeviceGetCurrentClocksThrottleReasons))
         return None if bits is None else tuple(w for bit, w in _THROTTLE_BITS.items() if bits & bit)
 
     def _ecc(self) -> Ecc | None:
         if (modes := self._ask(nvml.nvmlDeviceGetEccMode)) is None:
             return None
+        if not modes[0]:
+            return Ecc(enabled=False)
+        kinds = (nvml.NVML_MEMORY_ERROR_TYPE_CORRECTED, nvml.NVML_MEMORY_ERROR_TYPE_UNCORRECTED)
         corrected, uncorrected = (
-            self._ask(nvml.nvmlDeviceGetTotalEccErrors, kind, nvml.NVML_VOLATILE_ECC)
-            if modes[0]
-            else None
-            for kind in (
-                nvml.NVML_MEMORY_ERROR_TYPE_CORRECTED,
-                nvml.NVML_MEMORY_ERROR_TYPE_UNCORRECTED,
-            )
+            self._ask(nvml.nvmlDeviceGetTotalEccErrors, k, nvml.NVML_VOLATILE_ECC) for k in kinds
         )
-        return Ecc(
-            enabled=bool(modes[0]), corrected_errors=corrected, uncorrected_errors=uncorrected
-        )
+        return Ecc(enabled=True, corrected_errors=corrected, uncorrected_errors=uncorrected)
 
     def _memory(self, handle: Any) -> dict[str, Any]:
         # The first version of this call counts the driver's reserve as used; nvidia-smi doesn't.

@@ -44,9 +44,8 @@ class XidWatch:
                 if error.value != nvml.NVML_ERROR_TIMEOUT:
                     time.sleep(_RETRY_S)
             else:
-                self._seen[_address(event.device)].append(
-                    Xid(time=time.time(), code=event.eventData)
-                )
+                xid = Xid(time=time.time(), code=event.eventData)
+                self._seen[_address(event.device)].append(xid)
 
 
 def _address(handle: Any) -> int | None:

@@ -6,11 +6,9 @@ import sys
 from typing import Any
 
 from accelmon.probes.isolation.channel import Channel, serve
+from accelmon.workers.cl_queries import device_type, pci_address, query
 
-# CL_DEVICE_TYPE bits. The bit for "default" says nothing about the hardware.
-_DEVICE_TYPES = {4: "GPU", 2: "CPU", 8: "ACCELERATOR", 16: "CUSTOM"}
 _PLATFORM_NOT_FOUND = -1001
-_PCI_BUS_INFO = 0x410F
 
 
 def probe(channel: Channel) -> None:
@@ -45,54 +43,26 @@ def _load_error(library: str) -> str | None:
 
 def _describe_platform(platform: Any) -> dict[str, object]:
     return {
-        "name": _ask(platform, "name"),
-        "version": _ask(platform, "version"),
-        "vendor": _ask(platform, "vendor"),
+        "name": query(platform, "name"),
+        "version": query(platform, "version"),
+        "vendor": query(platform, "vendor"),
         "devices": [_describe_device(device) for device in platform.get_devices()],
     }
 
 
 def _describe_device(device: Any) -> dict[str, object]:
-    type_bits = _ask(device, "type") or 0
     return {
-        "name": _ask(device, "name"),
-        "type": next((name for bit, name in _DEVICE_TYPES.items() if type_bits & bit), None),
-        "vendor": _ask(device, "vendor"),
-        "version": _ask(device, "version"),
-        "driver_version": _ask(device, "driver_version"),
-        "compute_units": _ask(device, "max_compute_units"),
-        "clock_mhz": _ask(device, "max_clock_frequency") or None,
-        "memory_total_bytes": _ask(device, "global_mem_size"),
-        "vendor_id": _ask(device, "vendor_id"),
-        "pci_address": _pci_address(device),
+        "name": query(device, "name"),
+        "type": device_type(device),
+        "vendor": query(device, "vendor"),
+        "version": query(device, "version"),
+        "driver_version": query(device, "driver_version"),
+        "compute_units": query(device, "max_compute_units"),
+        "clock_mhz": query(device, "max_clock_frequency") or None,
+        "memory_total_bytes": query(device, "global_mem_size"),
+        "vendor_id": query(device, "vendor_id"),
+        "pci_address": pci_address(device),
     }
-
-
-def _pci_address(device: Any) -> str | None:
-    """By the standard's extension, which pyopencl lacks, or else by NVIDIA's or AMD's own."""
-    extensions = (_ask(device, "extensions") or "").split()
-    parts: Any = (None,)
-    if "cl_khr_pci_bus_info" in extensions:
-        query = ctypes.CDLL(sys.modules["pyopencl._cl"].__file__).clGetDeviceInfo  # its loader's
-        answer = (ctypes.c_uint32 * 4)()
-        size = ctypes.c_size_t(ctypes.sizeof(answer))
-        if query(ctypes.c_void_p(device.int_ptr), _PCI_BUS_INFO, size, answer, None) == 0:
-            parts = tuple(answer)
-    elif "cl_nv_device_attribute_query" in extensions:
-        if (slot := _ask(device, "pci_slot_id_nv")) is not None:
-            domain, bus = _ask(device, "pci_domain_id_nv") or 0, _ask(device, "pci_bus_id_nv")
-            parts = (domain, bus, slot >> 3, slot & 7)
-    elif "cl_amd_device_attribute_query" in extensions and (at := _ask(device, "topology_amd")):
-        parts = (0, at.bus & 0xFF, at.device, at.function)
-    return None if None in parts else "{:04x}:{:02x}:{:02x}.{:x}".format(*parts)
-
-
-def _ask(owner: Any, attribute: str) -> Any:
-    try:
-        value = getattr(owner, attribute)
-    except Exception:  # a query that this driver lacks or garbles costs only that field
-        return None
-    return value.strip() if isinstance(value, str) else value
 
 
 if __name__ == "__main__":

@@ -46,19 +46,15 @@ class Account:
         """The plugin opens it to read, creating it if need be."""
         root = self._root
         path = str(places.myriad_boot_mutex()) if root.live else "/tmp/mvnc.mutex"
-        node, status, folder = (
-            self.node(path, _READ),
-            root.stat(path),
-            root.stat(os.path.dirname(path)),
-        )
+        node = self.node(path, _READ)
+        status, folder = root.stat(path), root.stat(os.path.dirname(path))
         if status is None or folder is None or node.access != "ok":
             return node
         # This setting refuses even root another user's file in /tmp, if opened in that way.
         protected = root.integer("/proc/sys/fs/protected_regular") and folder.st_mode & stat.S_ISVTX
         foreign = protected and status.st_uid not in (self._uid, folder.st_uid)
-        return (
-            replace(node, access="forbidden") if foreign or stat.S_ISDIR(status.st_mode) else node
-        )
+        forbidden = foreign or stat.S_ISDIR(status.st_mode)
+        return replace(node, access="forbidden") if forbidden else node
 
     def _access(self, path: str, status: os.stat_result, needs: int) -> Access:
         shift = 6 if status.st_uid == self._uid else 3 if status.st_gid in self._group_ids else 0
@@ -66,13 +62,9 @@ class Account:
         if not self._is_ourselves:
             return "ok" if by_mode else "denied"
         # The kernel also knows of access lists, and of a container's rules for devices.
-        return (
-            "ok"
-            if os.access(self._root.locate(path), needs)
-            else "forbidden"
-            if by_mode
-            else "denied"
-        )
+        if os.access(self._root.locate(path), needs):
+            return "ok"
+        return "forbidden" if by_mode else "denied"
 
     def _group(self, group_id: int) -> tuple[str | None, list[str]]:
         if self._root.live:

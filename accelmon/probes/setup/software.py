@@ -32,12 +32,7 @@ _ELSEWHERE = {
 _OPENVINO_LIBRARIES = ("runtime/lib/*", "deployment_tools/inference_engine/lib/*", "*/*/lib/*/*")
 _TELLING_LIBRARIES = ("libclDNN64.so", "libinference_engine.so", "libopenvino.so")
 _FIRMWARE_FOLDERS = ("/lib/firmware", "/lib/firmware/updates", "/usr/lib/firmware")
-_UDEV_FOLDERS = (
-    "/etc/udev/rules.d",
-    "/run/udev/rules.d",
-    "/usr/lib/udev/rules.d",
-    "/lib/udev/rules.d",
-)
+_UDEV_FOLDERS = [f"{base}/udev/rules.d" for base in ("/etc", "/run", "/usr/lib", "/lib")]
 _DRIVER_VERSION = re.compile(r"\b[0-9]{3,4}\.[0-9]{1,3}(?:\.[0-9]{1,3})?\b")
 _MYRIAD_PACKAGES = ("openvino/libs/libmyriadPlugin.so", "depthai_cli", "depthai")
 _MAX_PREFIXES = 500
@@ -77,12 +72,9 @@ def intel_opencl_version(root: Sysroot) -> str | None:
     packages = root.read("/var/lib/dpkg/status", _MAX_PACKAGE_LIST_BYTES) or b""
     entry = packages.partition(b"Package: intel-opencl-icd\n")[2].partition(b"\n\n")[0]
     names = " ".join(root.glob("/var/lib/pacman/local", "intel-compute-runtime-[0-9]*"))
-    told = re.search(
-        r"(?:^Version: |runtime-)([0-9]{2}\.[0-9]{1,2}\.[0-9]{1,6})",
-        entry.decode(errors="replace") + names,
-        re.MULTILINE,
-    )
-    return told[1] if told else None
+    text = entry.decode(errors="replace") + names
+    found = re.search(r"(?:^Version: |runtime-)([0-9]{2}\.[0-9]{1,2}\.[0-9]{1,6})", text, re.M)
+    return found[1] if found else None
 
 
 def nvidia_module_version(root: Sysroot) -> str | None:
@@ -126,14 +118,10 @@ def myriad_runtimes(root: Sysroot, environment: Mapping[str, str]) -> tuple[str,
     scripts = []
     with contextlib.suppress(UserError):  # a mistake in the settings is told elsewhere
         for runtime in config.load().runtime.values() if root.live else ():
-            prefixes += (
-                [str(Path(os.path.expanduser(runtime.python)).parent.parent)]
-                if runtime.python
-                else []
-            )
-            scripts += (
-                [runtime.setupvars] if runtime.setupvars and "MYRIAD" in runtime.devices else []
-            )
+            if runtime.python:
+                prefixes.append(str(Path(os.path.expanduser(runtime.python)).parent.parent))
+            if runtime.setupvars and "MYRIAD" in runtime.devices:
+                scripts.append(runtime.setupvars)
     packages = (p for prefix in prefixes for p in root.glob(f"{prefix}/lib", "python3*/*-packages"))
     found = (f"{folder}/{name}" for folder in packages for name in _MYRIAD_PACKAGES)
     return (*filter(root.exists, found), *scripts)
@@ -147,17 +135,12 @@ def openvino_installs(
     libraries: Libraries, environment: Mapping[str, str]
 ) -> tuple[OpenVinoInstall, ...]:
     root = libraries.root
-    homes = _homes(root, environment)
-    folders = [
-        folder
-        for base in (
-            "/opt/intel",
-            "/opt",
-            *(f"{home}{part}" for home in homes for part in ("/intel", "")),
-        )
-        for pattern in ("*openvino*", "computer_vision_sdk*")
-        for folder in root.glob(base, pattern)
-    ]
+    bases = ["/opt/intel", "/opt"]
+    for home in _homes(root, environment):
+        bases += [f"{home}/intel", home]
+    folders: list[str] = []
+    for base in bases:
+        folders += root.glob(base, "*openvino*") + root.glob(base, "computer_vision_sdk*")
     installs = {}
     for folder in filter(None, (*folders, environment.get("INTEL_OPENVINO_DIR"))):
         scripts = filter(root.exists, (f"{folder}/setupvars.sh", f"{folder}/bin/setupvars.sh"))
@@ -170,11 +153,8 @@ def _install(
     libraries: Libraries, environment: Mapping[str, str], folder: str, script: str
 ) -> OpenVinoInstall:
     root, home = libraries.root, libraries.root.resolve(folder) + "/"
-    names = {
-        os.path.basename(p)
-        for each in _OPENVINO_LIBRARIES
-        for p in root.glob(folder, f"{each}/*.so")
-    }
+    paths = (path for each in _OPENVINO_LIBRARIES for path in root.glob(folder, f"{each}/*.so"))
+    names = set(map(os.path.basename, paths))
     telling = [name for name in _TELLING_LIBRARIES if name in names]
     unreachable = tuple(name for name in telling if not libraries.find(name))
     searched = filter(None, environment.get("LD_LIBRARY_PATH", "").split(":"))

@@ -33,17 +33,15 @@ def read(root: Sysroot, user: str) -> HostSystem:
         if function.is_display and (maker := inventory.VIRTUAL_ADAPTERS.get(function.pci_id[:4]))
     ]
     variable = root.read(_SECURE_BOOT, 5)
+    ids = f"{release.get('ID', '')} {release.get('ID_LIKE', '')}".lower().split()
+    options = root.text("/proc/cmdline", 4096).split()
     logout_kills, spared = _logout_rule(root, user)
     return HostSystem(
         distribution=release.get("PRETTY_NAME") or release.get("ID"),
-        distribution_ids=tuple(
-            f"{release.get('ID', '')} {release.get('ID_LIKE', '')}".lower().split()
-        ),
+        distribution_ids=tuple(ids),
         release=release.get("VERSION_ID"),
         kernel=kernel or None,
-        kernel_options=tuple(
-            filter(_GPU_OPTION.fullmatch, root.text("/proc/cmdline", 4096).split())
-        ),
+        kernel_options=tuple(filter(_GPU_OPTION.fullmatch, options)),
         secure_boot=variable[-1] == 1 if variable else None,
         hypervisor=_hypervisor(root, adapters),
         virtual_adapters=tuple(adapters),
@@ -60,9 +58,7 @@ def _hypervisor(root: Sysroot, adapters: list[str]) -> str | None:
     for clue in (" ".join(firmware), *adapters):
         if name := next((name for key, name in _HYPERVISORS.items() if key in clue.lower()), None):
             return name
-    flagged = re.search(
-        r"^flags\s*:.* hypervisor\b", root.text("/proc/cpuinfo", 8192), re.MULTILINE
-    )
+    flagged = re.search(r"^flags\s*:.* hypervisor\b", root.text("/proc/cpuinfo", 8192), re.M)
     return "a hypervisor" if flagged or adapters else None
 
 
@@ -75,10 +71,8 @@ def _container(root: Sysroot) -> str | None:
     }
     marked = (name for path, name in marks.items() if root.exists(path))
     in_cgroup = re.search(r"docker|kubepods|libpod|lxc", root.text("/proc/1/cgroup"))
-    return (
-        next(marked, root.text("/run/systemd/container", 40) or (in_cgroup and in_cgroup[0]))
-        or None
-    )
+    declared = next(marked, None) or root.text("/run/systemd/container", 40)
+    return declared or (in_cgroup[0] if in_cgroup else None)
 
 
 def _logout_rule(root: Sysroot, user: str) -> tuple[str | None, bool]:
@@ -92,12 +86,9 @@ def _logout_rule(root: Sysroot, user: str) -> tuple[str | None, bool]:
     settings: dict[str, tuple[str, str]] = {}
     for path in [*list(filter(root.exists, main))[-1:], *(extra[name] for name in sorted(extra))]:
         settings |= {key: (value, path) for key, value in _assignments(root.text(path)).items()}
-    (kills, kills_path), (only, only_path) = (
-        settings.get(key, ("", "")) for key in ("KillUserProcesses", "KillOnlyUsers")
-    )
-    excluded = (
-        settings["KillExcludeUsers"][0].split() if "KillExcludeUsers" in settings else ["root"]
-    )
+    kills, kills_path = settings.get("KillUserProcesses", ("", ""))
+    only, only_path = settings.get("KillOnlyUsers", ("", ""))
+    excluded = settings.get("KillExcludeUsers", ("root", ""))[0].split()
     if only:
         return only_path if user in only.split() else None, user in excluded
     return kills_path if kills.lower() in ("yes", "true", "on", "1") else None, user in excluded

@@ -48,22 +48,16 @@ class Gauges:
 
     def number(self, *paths: str, per: float = 1, most: float = 2**53) -> float | None:
         """The first of these files that holds a value from 0 to `most`, once divided by `per`."""
-        for path in paths:
-            self._on_read(path)
-            if (value := self.root.integer(path, most=int(most * per))) is not None:
-                return value if per == 1 else round(value / per, 2)
-        return None
+        value = self._first_integer(paths, 0, int(most * per))
+        return value if value is None or per == 1 else round(value / per, 2)
 
     def megahertz(self, *paths: str, per: float = 1) -> float | None:
         value = self.number(*paths, per=per, most=20_000)
         return None if value is None else round(value)
 
     def celsius(self, *paths: str) -> float | None:
-        for path in paths:
-            self._on_read(path)
-            if (millidegrees := self.root.integer(path, *_PLAUSIBLE_MILLIDEGREES)) is not None:
-                return round(millidegrees / 1000, 1)
-        return None
+        millidegrees = self._first_integer(paths, *_PLAUSIBLE_MILLIDEGREES)
+        return None if millidegrees is None else round(millidegrees / 1000, 1)
 
     def rate(self, path: str, *, min_gap_s: float = 0) -> float | None:
         """A counter's growth per second. Unknown at first, and once after it wraps or restarts."""
@@ -107,11 +101,17 @@ class Gauges:
         values: dict[str, int | None] = {}
         for field, prefix in (("", "current"), ("max_", "max")):
             speed = self.text(f"{self.folder}/{prefix}_link_speed").partition(" ")[0]
-            values[f"{field}generation"] = _PCIE_GENERATIONS.get(
-                speed, _PCIE_GENERATIONS.get(f"{speed}.0")
-            )
+            generation = _PCIE_GENERATIONS.get(speed) or _PCIE_GENERATIONS.get(f"{speed}.0")
+            values[f"{field}generation"] = generation
             values[f"{field}width"] = self.root.integer(f"{self.folder}/{prefix}_link_width", 1, 32)
         return PcieLink(**values) if any(values.values()) else None
+
+    def _first_integer(self, paths: tuple[str, ...], least: int, most: int) -> int | None:
+        for path in paths:
+            self._on_read(path)
+            if (value := self.root.integer(path, least, most)) is not None:
+                return value
+        return None
 
 
 def percent(share: float | None) -> float | None:

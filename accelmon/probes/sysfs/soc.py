@@ -80,23 +80,22 @@ def _kgsl_load_percent(gauges: Gauges) -> float | None:
 
 def _find_kgsl(root: Sysroot) -> list[DevicePaths]:
     return [
-        _soc_site(os.path.basename(path), "Qualcomm", "Adreno", "kgsl", path)
+        _soc_site(path, "Qualcomm", "Adreno", "kgsl")
         for path in root.glob("/sys/class/kgsl", "kgsl-3d*")
     ]
 
 
 def find_jetson(root: Sysroot) -> list[DevicePaths]:
     return [
-        _soc_site(os.path.basename(path), "NVIDIA", "Jetson GPU", "nvgpu", path)
+        _soc_site(path, "NVIDIA", "Jetson GPU", "nvgpu")
         for path in root.glob("/sys/class/devfreq", "*")
         if root.text(f"{path}/device/of_node/name").rstrip("\0") in _JETSON_GPUS
         and root.exists(f"{path}/device/load")  # other makers call their node "gpu" too
     ]
 
 
-def _soc_site(
-    device_id: str, vendor: str, model: str, driver: str, class_folder: str
-) -> DevicePaths:
+def _soc_site(class_folder: str, vendor: str, model: str, driver: str) -> DevicePaths:
+    device_id = os.path.basename(class_folder)
     device = Device(
         id=device_id,
         kind="gpu",

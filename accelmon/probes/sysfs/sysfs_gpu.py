@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from accelmon.model.device import Device
 from accelmon.probes.linux import pci_names, sleep
-from accelmon.probes.linux.drm_clients import ClientMeter, Handle, OpenHandles, Usage
+from accelmon.probes.linux.drm_clients import ClientMeter, Handle, OpenHandles, Usage, busiest
 from accelmon.probes.records import KernelDriver
 from accelmon.probes.registry import DRIVERS, LIBRARIES
 from accelmon.probes.sysfs import soc
@@ -26,9 +26,8 @@ class SysfsGpu:
         self, root: Sysroot, site: DevicePaths, open_handles: Callable[[], OpenHandles]
     ) -> None:
         self.site = site
-        self.identity = replace(
-            site.device, name=site.device.name or pci_names.name_of(root, site.device)
-        )
+        name = site.device.name or pci_names.name_of(root, site.device)
+        self.identity = replace(site.device, name=name)
         self.call: tuple[str, float] | None = None
         self._root = root
         self._open_handles = open_handles
@@ -79,12 +78,8 @@ class SysfsGpu:
         """Only a partial copy of a machine's files leaves it open whose node a client has."""
         if self._root.live:
             return []
-        return [
-            h
-            for node, handles in open_handles.handles.items()
-            if node not in open_handles.nodes
-            for h in handles
-        ]
+        unknown_nodes = open_handles.handles.keys() - open_handles.nodes
+        return [handle for node in unknown_nodes for handle in open_handles.handles[node]]
 
     def _note_call(self, path: str) -> None:
         self.call = (f"reading {path.rpartition('/')[2]}", time.monotonic())
@@ -107,7 +102,7 @@ def _with_usage(device: Device, usage: Usage, driver: KernelDriver, *, complete:
     if device.util_percent is not None or driver.gives_load:
         return device if complete else _noting(device, f"{_HIDDEN}.")
 
-    seen_percent, awake_percent = usage.util_percent, device.awake_percent
+    seen_percent, awake_percent = busiest(usage.engines), device.awake_percent
     if complete and seen_percent is not None:
         return replace(device, util_percent=seen_percent)
     if seen_percent is not None and (seen_percent >= 1 or awake_percent is None):
