@@ -1,1 +1,1 @@
-"""One prober per kind of hardware. Driver calls happen only in `children`."""
+"""One prober per kind of hardware. Drivers are called only in child processes."""

@@ -12,7 +12,7 @@ from accelmon.probes.prober import Reading
 from accelmon.probes.records import VendorLibrary
 
 _FIELDS = [field.name for field in fields(Device) if field.name not in ("reason", "late_s")]
-_NOT_OURS = "{} does not list it; a container or job sees only the GPUs that it is given"
+_NOT_LISTED = "{} does not list this GPU; a container or job sees only its assigned GPUs"
 
 
 def gpus(readings: Mapping[str, Reading]) -> list[Device]:
@@ -23,7 +23,7 @@ def gpus(readings: Mapping[str, Reading]) -> list[Device]:
         reading = readings[library.name]
         merged += _claim(reading.devices, unclaimed, library)
         error = None if reading.state == "ok" else reading.error
-        if reason := error or (_NOT_OURS.format(library.label) if reading.devices else None):
+        if reason := error or (_NOT_LISTED.format(library.label) if reading.devices else None):
             unclaimed |= {
                 gpu.id: replace(gpu, reason=reason)
                 for gpu in unclaimed.values()
@@ -35,16 +35,18 @@ def gpus(readings: Mapping[str, Reading]) -> list[Device]:
 def _claim(
     listed: Sequence[Device], unclaimed: dict[str, Device], by: VendorLibrary
 ) -> list[Device]:
-    """A library's devices, completed by their twins, which are taken out of `unclaimed`."""
-    twins = {gpu.id: unclaimed.pop(gpu.id) for gpu in listed if gpu.id in unclaimed}
+    """A library's devices, merged with their sysfs entries, which leave `unclaimed`."""
+    matches = {gpu.id: unclaimed.pop(gpu.id) for gpu in listed if gpu.id in unclaimed}
     # NVML gives no address for a GPU that is lost, hung or part of a Jetson. It counts in the
     # order of their addresses, so where as many are left over on both sides they are the same.
-    if unplaced := [gpu.id for gpu in listed if gpu.address_unknown]:
+    if without_address := [gpu.id for gpu in listed if gpu.address_unknown]:
         drivers = (by.kernel_driver, *by.other_drivers)
         left_over = [unclaimed.pop(g.id) for g in list(unclaimed.values()) if g.driver in drivers]
-        if len(left_over) == len(unplaced):
-            twins |= zip(unplaced, left_over, strict=True)
-    return [_completed(gpu, twins[gpu.id]) if gpu.id in twins else gpu for gpu in listed]
+        if len(left_over) == len(without_address):
+            matches |= zip(without_address, left_over, strict=True)
+    return [
+        _filled_from_sysfs(gpu, matches[gpu.id]) if gpu.id in matches else gpu for gpu in listed
+    ]
 
 
 def linked(
@@ -52,7 +54,7 @@ def linked(
     platforms: Sequence[OpenClPlatform],
     offered: Sequence[OpenVinoDevice],
 ) -> tuple[tuple[Device, ...], tuple[OpenClPlatform, ...]]:
-    platforms = tuple(_placed(platform, devices) for platform in platforms)
+    platforms = tuple(_with_device_ids(platform, devices) for platform in platforms)
     opencl_names = {d.device_id: d.name for p in reversed(platforms) for d in p.devices}
     devices = [
         replace(d, opencl_name=opencl_names[d.id]) if d.id in opencl_names else d for d in devices
@@ -63,18 +65,18 @@ def linked(
     return tuple(_named(d, openvino_names.get(d.id)) for d in devices), platforms
 
 
-def _completed(gpu: Device, twin: Device) -> Device:
+def _filled_from_sysfs(gpu: Device, sysfs_gpu: Device) -> Device:
     """A library's view, with its gaps filled from the kernel's."""
     if gpu.state != "ok" or gpu.reason:
-        twin = twin.without_readings("unknown", "")
+        sysfs_gpu = sysfs_gpu.without_readings("unknown", "")
     gaps = (name for name in _FIELDS if getattr(gpu, name) in (None, ()) and name != "processes")
-    filled = {name: getattr(twin, name) for name in gaps}
-    shared = gpu.memory_shared or twin.memory_shared
-    return replace(gpu, id=twin.id, address_unknown=False, memory_shared=shared, **filled)
+    filled = {name: getattr(sysfs_gpu, name) for name in gaps}
+    shared = gpu.memory_shared or sysfs_gpu.memory_shared
+    return replace(gpu, id=sysfs_gpu.id, address_unknown=False, memory_shared=shared, **filled)
 
 
-def _placed(platform: OpenClPlatform, devices: Sequence[Device]) -> OpenClPlatform:
-    """By address; failing that, where its maker has but one GPU here."""
+def _with_device_ids(platform: OpenClPlatform, devices: Sequence[Device]) -> OpenClPlatform:
+    """Match by PCI address, or else by vendor if that vendor has only one GPU here."""
 
     def owner(device: OpenClDevice) -> str | None:
         if device.pci_address:
@@ -89,7 +91,7 @@ def _placed(platform: OpenClPlatform, devices: Sequence[Device]) -> OpenClPlatfo
 
 
 def _vendor(device: OpenClDevice) -> str | None:
-    """Makers off the PCI bus give an id of their own choice, but their name is plain."""
+    """Vendors of non-PCI devices use arbitrary ids, so they are matched by name."""
     words = (device.vendor or "").lower().split()
     named = (vendor for vendor in registry.VENDORS if vendor.name.lower() in words)
     vendor = registry.BY_PCI_ID.get(device.vendor_id or 0) or next(named, None)

@@ -1,4 +1,4 @@
-"""What every prober gives, and the pacing that they share."""
+"""The prober interface, and the polling and retry timing that all probers share."""
 
 import asyncio
 import contextlib
@@ -36,7 +36,7 @@ class Prober(Protocol):
     name: str
 
     def readings(self) -> AsyncIterator[Reading]:
-        """Readings for ever, each within a bounded time. Trouble is a reading, not an error."""
+        """Endless readings, each in bounded time. A failure is a reading, not an exception."""
 
 
 @dataclass
@@ -60,7 +60,7 @@ async def next_tick(period_s: float) -> None:
 
 
 class Rescan:
-    """Lets the user cut short the wait before a slow or failed probe is tried again."""
+    """Lets the user skip the wait before a slow or failed probe is retried."""
 
     def __init__(self) -> None:
         self.count = 0

@@ -44,14 +44,14 @@ PROBES = (
     ProbeRecord(
         "myriad",
         "myriad.prober:MyriadProber",
-        starting_text="Looking at the USB bus…",
+        starting_text="Scanning the USB bus…",
         empty_text="No stick is plugged in.",
         lists="sticks",
     ),
     ProbeRecord(
         "openvino",
         "openvino.prober:OpenVinoProber",
-        starting_text="Asking OpenVINO…",
+        starting_text="Querying OpenVINO…",
         empty_text="OpenVINO offers no device.",
         loads_driver=True,
     ),

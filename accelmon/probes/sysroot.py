@@ -11,7 +11,7 @@ _INTEGER = re.compile(r"-?[0-9]{1,20}")
 
 
 class Sysroot:
-    """Paths, given and returned, are absolute as the machine itself would spell them."""
+    """Paths, given and returned, are absolute as seen on that machine."""
 
     def __init__(self, folder: str = "") -> None:
         self.folder = folder.rstrip("/")
@@ -20,7 +20,7 @@ class Sysroot:
         self._plain_folders: set[str] = set()
 
     def locate(self, path: str, *, follow: bool = True) -> str:
-        """Where that file lies on this machine."""
+        """The file's real path on this machine."""
         if self.live:
             return path
         parent, _, name = path.rpartition("/")
@@ -30,7 +30,7 @@ class Sysroot:
         return located
 
     def resolve(self, path: str) -> str:
-        """Follow links. None leads out of the root, be it absolute or full of `..`."""
+        """Follow links. No link leaves the root, even if it is absolute or has `..`."""
         reached, ahead, links = "", path.split("/")[::-1], 0
         while ahead:
             if (name := ahead.pop()) == "..":
@@ -82,7 +82,7 @@ class Sysroot:
         return self.stat(path) is not None
 
     def link(self, path: str) -> str | None:
-        """What a symbolic link says."""
+        """A symbolic link's target."""
         return _link_target(self.locate(path, follow=False))
 
     def names(self, folder: str) -> list[str]:
@@ -103,7 +103,7 @@ class Sysroot:
         return paths
 
     def _resolve_folder(self, path: str) -> str:
-        """Thousands of processes' files lie in plain folders, which need not be walked again."""
+        """Thousands of processes' files are in folders without links, so those are cached."""
         if path in self._plain_folders:
             return path
         resolved = self.resolve(path)

@@ -38,11 +38,11 @@ def benchmark(channel: WorkerChannel, job: dict[str, Any]) -> None:
 
     channel.enter("compile")
     with timed(channel, "compile"):
-        rig = KernelSet(device.handle)
+        kernels = KernelSet(device.handle)
 
     channel.enter("first-inference")
     with timed(channel, "calibration"):
-        peaks = Peaks(channel, rig)
+        peaks = Peaks(channel, kernels)
 
     channel.enter("measure")
     PeaksMeter(channel, job, peaks).measure()

@@ -39,7 +39,7 @@ def choose(asked_for: str | None) -> ClDevice:
         return matches[0]
     raise JobError(
         "device-not-available",
-        f"no OpenCL device matches {asked_for}. There are: {'; '.join(map(str, devices))}",
+        f"no OpenCL device matches {asked_for}. Available: {'; '.join(map(str, devices))}",
         "Give -d a name in brackets, or a word of a device's name. "
         "`accelmon doctor` says why a device is missing.",
     )
@@ -67,7 +67,7 @@ def _all_devices() -> list[ClDevice]:
 
 
 def _listed(query: Any) -> list[Any]:
-    """OpenCL answers "none" with an error, and one driver's must not hide the others."""
+    """OpenCL reports an empty list as an error, which must not hide other drivers."""
     try:
         return list(query())
     except cl.Error as error:

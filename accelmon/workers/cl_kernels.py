@@ -1,4 +1,4 @@
-"""The OpenCL kernels, each with the host's idea of what it must produce.
+"""The OpenCL kernels, each with the result that the host expects.
 
 Every launch gets a new seed that enters its result, so an earlier launch's can't pass for it.
 """
@@ -95,7 +95,7 @@ class KernelSet:
             raise JobError(
                 "result-wrong",
                 f"the {what} kernel gave {got[at]} for work item {first_item + at}, "
-                f"where the host has {expected[at]}",
+                f"but the host expects {expected[at]}",
                 "Suspect the driver, then overclocking, heat and faulty memory.",
             )
 
@@ -110,35 +110,35 @@ class Workload:
     _max_groups: int
     _own_arguments: tuple[Any, ...]
 
-    def __init__(self, rig: KernelSet, width: int) -> None:
-        self._rig = rig
+    def __init__(self, kernels: KernelSet, width: int) -> None:
+        self._kernels = kernels
         self.width = width
-        self._kernel = cl.Kernel(rig.program, f"{self.NAME}{width}")
+        self._kernel = cl.Kernel(kernels.program, f"{self.NAME}{width}")
         allowed = self._kernel.get_work_group_info(
-            cl.kernel_work_group_info.WORK_GROUP_SIZE, rig.device
+            cl.kernel_work_group_info.WORK_GROUP_SIZE, kernels.device
         )
-        allowed = min(allowed, rig.device.max_work_item_sizes[0], self.MAX_GROUP_ITEMS)
+        allowed = min(allowed, kernels.device.max_work_item_sizes[0], self.MAX_GROUP_ITEMS)
         self._group_items: int = 1 << (allowed.bit_length() - 1)  # so that groups tile a block
         self._next_group = 0
-        self.groups: int = rig.device.max_compute_units  # in one run
+        self.groups: int = kernels.device.max_compute_units  # in one run
 
     def run(self) -> float:
         """Returns the seconds it took. Each run goes on where the last ended, in cold memory."""
-        rig, items, seed = self._rig, self._group_items, random.getrandbits(31)
+        kernels, items, seed = self._kernels, self._group_items, random.getrandbits(31)
         start_group, left = self._next_group, self.groups
         start_s = perf_counter()
         while left:
             groups = min(left, self._max_groups - self._next_group)
             first_item = np.uint32(self._next_group * items)
-            self._kernel.set_args(rig.out, first_item, np.uint32(seed), *self._own_arguments)
-            cl.enqueue_nd_range_kernel(rig.queue, self._kernel, (groups * items,), (items,))
+            self._kernel.set_args(kernels.out, first_item, np.uint32(seed), *self._own_arguments)
+            cl.enqueue_nd_range_kernel(kernels.queue, self._kernel, (groups * items,), (items,))
             self._next_group = (self._next_group + groups) % self._max_groups
             left -= groups
-        rig.queue.finish()
+        kernels.queue.finish()
         elapsed_s = perf_counter() - start_s
         for offset in (random.randrange(self.groups), self.groups - 1):
             first = (start_group + offset) % self._max_groups * items
-            rig.check(self.NAME, first, self._expected(first, seed), self.TOLERANCE)
+            kernels.check(self.NAME, first, self._expected(first, seed), self.TOLERANCE)
         return elapsed_s
 
     def _expected(self, first_item: int, seed: int) -> Any:
@@ -149,10 +149,10 @@ class Compute(Workload):
     NAME = "compute"
     TOLERANCE = _FLOAT_TOLERANCE
 
-    def __init__(self, rig: KernelSet, width: int) -> None:
-        super().__init__(rig, width)
+    def __init__(self, kernels: KernelSet, width: int) -> None:
+        super().__init__(kernels, width)
         self.giga_per_group = 2 * _STEPS * _CHAINS * width * self._group_items / 1e9
-        self._max_groups = rig.out.size // 4 // self._group_items
+        self._max_groups = kernels.out.size // 4 // self._group_items
         self._own_arguments = (_FACTOR, _ADDEND)
 
     def _expected(self, first_item: int, seed: int) -> Any:
@@ -167,16 +167,16 @@ class Bandwidth(Workload):
     NAME = "bandwidth"
     MAX_GROUP_ITEMS = 1024  # long runs of addresses suit a CPU's prefetcher
 
-    def __init__(self, rig: KernelSet, width: int) -> None:
-        super().__init__(rig, width)
+    def __init__(self, kernels: KernelSet, width: int) -> None:
+        super().__init__(kernels, width)
         self._group_words = _READS * width * self._group_items
         self.giga_per_group = 4 * self._group_words / 1e9
-        self._max_groups = rig.data.size // 4 // self._group_words
-        self._own_arguments = (rig.data,)
+        self._max_groups = kernels.data.size // 4 // self._group_words
+        self._own_arguments = (kernels.data,)
 
     def _expected(self, first_item: int, seed: int) -> Any:
         number, start = divmod(first_item * _READS * self.width, _BLOCK_WORDS)
-        words = self._rig.block[start : start + self._group_words] + np.uint32(number)
+        words = self._kernels.block[start : start + self._group_words] + np.uint32(number)
         sums = words.reshape(_READS, -1, self.width).sum(axis=(0, 2), dtype=np.uint32)
         return sums + np.uint32(seed)
 
@@ -184,17 +184,17 @@ class Bandwidth(Workload):
 class Launches:
     """Times a kernel of one work item from being queued to starting, by the driver's clock."""
 
-    def __init__(self, rig: KernelSet) -> None:
-        self._rig = rig
-        self._kernel = cl.Kernel(rig.program, "mark")
+    def __init__(self, kernels: KernelSet) -> None:
+        self._kernels = kernels
+        self._kernel = cl.Kernel(kernels.program, "mark")
 
     def run(self, duration_s: float) -> list[float]:
         """Returns each launch's latency in milliseconds."""
-        rig, seed, end_s = self._rig, random.getrandbits(32), perf_counter() + duration_s
-        self._kernel.set_args(rig.out, np.uint32(seed))
+        kernels, seed, end_s = self._kernels, random.getrandbits(32), perf_counter() + duration_s
+        self._kernel.set_args(kernels.out, np.uint32(seed))
         events: list[Any] = []
         while not events or perf_counter() < end_s:
-            events.append(cl.enqueue_nd_range_kernel(rig.queue, self._kernel, (1,), (1,)))
-            rig.queue.finish()
-        rig.check("launch", 0, ~np.array([seed], np.uint32))
+            events.append(cl.enqueue_nd_range_kernel(kernels.queue, self._kernel, (1,), (1,)))
+            kernels.queue.finish()
+        kernels.check("launch", 0, ~np.array([seed], np.uint32))
         return [max(0, event.profile.start - event.profile.queued) / 1e6 for event in events]

@@ -37,7 +37,7 @@ def fastest(channel: WorkerChannel, candidates: list[Workload], run_s: float) ->
     for each in candidates:
         giga_per_s(each)  # some drivers compile at the first launch
     # A small run is mostly overhead and understates the rate, so sizes grow from below. The
-    # widths take turns, lest a clock that is still rising favour the last.
+    # widths take turns, so that a clock that is still rising does not favour the last.
     for _ in range(_TRIAL_PASSES):
         for each in candidates:
             grown = True
@@ -53,10 +53,10 @@ def fastest(channel: WorkerChannel, candidates: list[Workload], run_s: float) ->
 
 
 class Peaks:
-    def __init__(self, channel: WorkerChannel, rig: KernelSet) -> None:
-        self.compute = fastest(channel, [Compute(rig, w) for w in WIDTHS], _COMPUTE_S)
-        self.bandwidth = fastest(channel, [Bandwidth(rig, w) for w in WIDTHS], _BANDWIDTH_S)
-        self.launches = Launches(rig)
+    def __init__(self, channel: WorkerChannel, kernels: KernelSet) -> None:
+        self.compute = fastest(channel, [Compute(kernels, w) for w in WIDTHS], _COMPUTE_S)
+        self.bandwidth = fastest(channel, [Bandwidth(kernels, w) for w in WIDTHS], _BANDWIDTH_S)
+        self.launches = Launches(kernels)
         self.launches.run(_LAUNCHES_S)
 
 

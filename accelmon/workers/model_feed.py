@@ -26,10 +26,10 @@ class Feed:
         self._files = _assigned(job["inputs"], inputs)
         self._next_file = {name: itertools.cycle(paths) for name, paths in self._files.items()}
         for each in inputs:
-            if not each.data_shapes:  # then its files say
+            if not each.data_shapes:  # then the shapes come from its files
                 paths = self._files.get(each.name, [])[:_MAX_TURNS]
                 each.data_shapes = [_own_shape(path, each) for path in paths]
-        model_shapes.demand_shapes(inputs)
+        model_shapes.require_shapes(inputs)
         self.turns = max((len(each.data_shapes) for each in inputs), default=1)
         self.frames = [model_shapes.frames(inputs, turn, job) for turn in range(self.turns)]
         self.batch = self.frames[0] if len(set(self.frames)) == 1 else None
@@ -59,7 +59,7 @@ class Feed:
             if not items and _fills(array, path, shape):
                 return array.reshape(shape)
             if not _fills(array, path, item_shape):
-                raise _unfit(path, f"holds {list(array.shape)}, but {each.name} takes {shape}")
+                raise _unusable(path, f"holds {list(array.shape)}, but {each.name} takes {shape}")
             items.append(array.reshape(item_shape))
         return np.concatenate(items, axis)
 
@@ -89,9 +89,9 @@ def _fills(array: Any, path: str, shape: list[int]) -> bool:
 
 
 def _assigned(entries: list[str], inputs: list[Input]) -> dict[str, list[str]]:
-    """Files without an input's name are dealt out to the inputs in turn."""
+    """Files without an input's name are assigned to the inputs in turn."""
     files: dict[str, list[str]] = {}
-    dealt = 0
+    unnamed = 0
     for entry in entries:
         name, _, path = entry.partition(":/")
         if entry.startswith("/") and os.path.exists(entry):
@@ -99,8 +99,9 @@ def _assigned(entries: list[str], inputs: list[Input]) -> dict[str, list[str]]:
         if name and name not in [each.name for each in inputs]:
             raise model_shapes.no_such_input("input-unusable", name, inputs)
         for file in _listed(f"/{path}"):
-            files.setdefault(name or inputs[dealt % len(inputs)].name, []).append(file)
-            dealt += not name
+            files.setdefault(name or inputs[unnamed % len(inputs)].name, []).append(file)
+            if not name:
+                unnamed += 1
     return files
 
 
@@ -110,7 +111,7 @@ def _listed(path: str) -> list[str]:
         files = [os.path.join(path, name) for name in sorted(os.listdir(path))]
     found = [file for file in files if _READABLE.search(file) and os.path.isfile(file)]
     if not found:
-        raise _unfit(path, "is no image, .npy or .bin file, nor a folder with any")
+        raise _unusable(path, "is not an image, .npy or .bin file, or a folder that contains one")
     return found
 
 
@@ -119,7 +120,7 @@ def _own_shape(path: str, each: Input) -> list[int]:
     if len(shape) + 1 == len(each.sizes or ()):
         shape.insert(0, 1)
     if not model_shapes.fits(each, shape):
-        raise _unfit(path, f"holds {shape}, which does not fit {each}")
+        raise _unusable(path, f"holds {shape}, which does not fit {each}")
     return shape
 
 
@@ -130,18 +131,18 @@ def _read(path: str, each: Input, shape: list[int] | None) -> Any:
         if path.lower().endswith(".npy"):
             array = np.load(path, mmap_mode="r", allow_pickle=False)
             if array.dtype.kind not in "biuf":
-                raise ValueError(f"it holds {array.dtype}, not numbers")
+                raise ValueError(f"the array's type is {array.dtype}, not a number type")
             return array
         return _image(path, each, shape)
     except (OSError, ValueError, EOFError) as error:
         reason = "it is not a NumPy array of numbers" if "pickle" in str(error) else error
-        raise _unfit(path, f"can't be read: {reason}") from None
+        raise _unusable(path, f"can't be read: {reason}") from None
 
 
 def _image(path: str, each: Input, shape: list[int] | None) -> Any:
     if not {"C", "H", "W"} <= set(each.layout):
-        fix = "Say which axis is which, as in -layout [NCHW]."
-        raise _unfit(path, f"is an image, but {each} is not known to take one", fix)
+        fix = "Name the axes, as in -layout [NCHW]."
+        raise _unusable(path, f"is an image, but {each} has no image layout", fix)
     try:
         from PIL import Image
     except ImportError:
@@ -158,5 +159,5 @@ def _image(path: str, each: Input, shape: list[int] | None) -> Any:
     return pixels.transpose([axes.index(letter) for letter in each.layout])
 
 
-def _unfit(path: str, why: str, fix: str | None = None) -> JobError:
+def _unusable(path: str, why: str, fix: str | None = None) -> JobError:
     return JobError("input-unusable", f"{path} {why}", fix)

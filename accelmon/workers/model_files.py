@@ -1,4 +1,4 @@
-"""Faults of a model's files that are plainer to name here than from an engine's error."""
+"""Checks of a model's files, for clearer messages than an engine's errors."""
 
 from __future__ import annotations
 
@@ -24,10 +24,10 @@ def check(path: str) -> None:
         return
     if not os.path.isfile(weights):
         fix = "Put the .bin beside the .xml, under the same name."
-        raise _unreadable(f"its weights, {weights}, are missing", fix)
+        raise _unreadable(f"the weights file {weights} is missing", fix)
     _check_content(weights)
     if (size := os.path.getsize(weights)) < needed_bytes:
-        raise _unreadable(f"{weights} is cut short: it has {size} of {needed_bytes} bytes")
+        raise _unreadable(f"{weights} is truncated: it has {size} of {needed_bytes} bytes")
 
 
 def _check_content(path: str) -> None:

@@ -26,8 +26,12 @@ class Input:
 
     @property
     def is_image(self) -> bool:
-        pictorial = self.layout in ("NCHW", "NHWC", "CHW", "HWC")
-        return pictorial and self.sizes is not None and self.sizes[self.layout.index("C")] == "3"
+        has_image_layout = self.layout in ("NCHW", "NHWC", "CHW", "HWC")
+        return (
+            has_image_layout
+            and self.sizes is not None
+            and self.sizes[self.layout.index("C")] == "3"
+        )
 
     def data_shape(self, turn: int) -> list[int]:
         return self.data_shapes[turn % len(self.data_shapes)]
@@ -58,20 +62,20 @@ def plan(inputs: list[Input], job: dict[str, Any]) -> bool:
     return before != [each.sizes for each in inputs]
 
 
-def demand_shapes(inputs: list[Input]) -> None:
-    """A dynamic model would run happily on an empty tensor."""
+def require_shapes(inputs: list[Input]) -> None:
+    """A dynamic model would run without an error on an empty tensor."""
     if all(each.data_shapes for each in inputs):
         return
     listed = ",".join(map(str, inputs))
     example = re.sub(r"(?<=[\[,])(\?|\d*\.\.+\d*)(?=[\],])", "1", listed)
-    fix = f"Give a number for each open size, as in -shape '{example}'"
+    fix = f"Give a number for each dynamic dimension, as in -shape '{example}'"
     if rankless := [each.name for each in inputs if each.sizes is None]:
-        fix = f"Give the whole shape, whose rank is not known here: -shape '{rankless[0]}[N,...]'"
+        fix = f"The rank is unknown, so give the whole shape: -shape '{rankless[0]}[N,...]'"
     raise JobError("shape-unsupported", f"the model's inputs have no fixed shape: {listed}", fix)
 
 
 def by_input(text: str | None, inputs: list[Input]) -> dict[str, list[str]]:
-    """What stands in each pair of brackets. `[1,3]` is for every input, `a[1,3],b[2]` for those."""
+    """The text in each pair of brackets. `[1,3]` is for every input, `a[1,3],b[2]` for those."""
     names = [each.name for each in inputs]
     found: dict[str, list[str]] = {}
     for name, brackets in _ENTRY.findall(text or ""):
@@ -83,11 +87,13 @@ def by_input(text: str | None, inputs: list[Input]) -> dict[str, list[str]]:
 
 def no_such_input(cause: str, name: str, inputs: list[Input]) -> JobError:
     names = ", ".join(each.name for each in inputs)
-    return JobError(cause, f"the model has no input named {name!r}", f"Its inputs are: {names}.")
+    return JobError(
+        cause, f"the model has no input named {name!r}", f"The model's inputs are: {names}."
+    )
 
 
 def bounds(size: str) -> tuple[int, int]:
-    """The least and the most; -1 is no limit."""
+    """The minimum and the maximum; -1 is no limit."""
     least, dots, most = size.replace("?", "..").partition("..")
     return int(least or 0), int(most or -1) if dots else int(least)
 
@@ -101,7 +107,7 @@ def fits(each: Input, shape: list[int] | tuple[int, ...]) -> bool:
 
 
 def frames(inputs: list[Input], turn: int, job: dict[str, Any]) -> int:
-    """How many one inference counts for."""
+    """The number of frames in one inference."""
     for each in inputs:
         if "N" in each.layout:
             return each.data_shape(turn)[each.layout.index("N")]

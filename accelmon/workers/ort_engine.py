@@ -72,7 +72,7 @@ class OnnxRuntimeSession:
             own = Input(each.name, _sizes(declared) or None, "")  # no rank reads as a scalar
             for shape in each.data_shapes:
                 if not model_shapes.fits(own, shape):
-                    fix = "ONNX Runtime can set only the sizes that the model leaves open (?)."
+                    fix = "ONNX Runtime can set only the model's dynamic dimensions (?)."
                     raise JobError("shape-unsupported", f"{shape} does not fit {own}", fix)
                 for name, size in zip(declared, shape):
                     if isinstance(name, str):
@@ -88,7 +88,7 @@ class OnnxRuntimeSession:
         elif self._choice.name != "CPU" and not self._job["skip_warmup"]:
             options.enable_profiling = self._profiling = self._job["iterations"] != 0
             options.profile_file_prefix = f"{scratch_folder}/profile"
-        with _explained():
+        with _classified_errors():
             self._session = self._choice.open_session(self._job["model"], options)
         self._session.disable_fallback()  # or a provider's error would move the run to the CPU
         if records:
@@ -111,30 +111,30 @@ class OnnxRuntimeSession:
         return f"Nodes: {counts or 'not known'}"
 
     def warm_up(self) -> None:
-        with _explained():
+        with _classified_errors():
             self._session.run(None, self._feeds[0][0])
         if self._profiling:
             self._nodes = ort_providers.profiled_nodes(self._session)
 
     def measure(self, meter: Meter) -> None:
         turns = itertools.cycle(range(len(self._feeds[0])))
-        starting, over = threading.Lock(), threading.Event()
+        starting, finished = threading.Lock(), threading.Event()
 
         def serve_request(feeds: list[dict[str, Any]]) -> None:
             try:
                 while True:
                     with starting:  # a Meter is for one thread at a time
-                        if over.is_set() or not meter.keep_going():
+                        if finished.is_set() or not meter.keep_going():
                             return
                         arrays = feeds[next(turns)]
                     start_s = perf_counter()
                     self._session.run(None, arrays)
                     meter.record(1000 * (perf_counter() - start_s))
             finally:
-                over.set()
+                finished.set()
 
         # This thread serves one too, because its stack is the one that a stall shows.
-        with _explained(), ThreadPoolExecutor(self.requests) as pool:
+        with _classified_errors(), ThreadPoolExecutor(self.requests) as pool:
             others = [pool.submit(serve_request, feeds) for feeds in self._feeds[1:]]
             serve_request(self._feeds[0])
             for other in others:
@@ -146,7 +146,7 @@ def _sizes(declared: list[int | str | None]) -> list[str]:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _classified_errors() -> Iterator[None]:
     try:
         yield
     except Exception as error:

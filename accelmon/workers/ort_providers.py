@@ -32,7 +32,7 @@ class ProviderChoice:
         if self.name not in self._known:
             raise JobError(
                 "device-not-available",
-                f"{name} is no execution provider. This build has: {', '.join(self._offered)}",
+                f"{name} is not an execution provider. This build has: {', '.join(self._offered)}",
                 "Name a provider, as in -d CPU, CUDA:1, TENSORRT, QNN or OPENVINO:GPU.",
             )
         self._settings = _settings(self.name, target)
@@ -45,7 +45,7 @@ class ProviderChoice:
         usable = [name for name in wanted if name in self._offered and name != "CPU"]
         if self.name not in self._offered:
             package = _PACKAGES.get(self.name)
-            advice = f" It comes with onnxruntime-{package}." if package else ""
+            advice = f" Install onnxruntime-{package} for it." if package else ""
             print(f"This build has no {self.name} provider, only {self._offered}.{advice}")
         if "CUDA" in usable and hasattr(ort, "preload_dlls"):
             ort.preload_dlls()  # finds the CUDA and cuDNN that pip installed

@@ -29,7 +29,7 @@ def describe(core: Any, compiled: Any, asked_for: str) -> dict[str, object]:
 
 
 def _before_2023(core: Any, asked_for: str) -> list[str] | None:
-    """A virtual device did not say what it uses, but it can use only those that have a plugin."""
+    """A virtual device did not report what it uses, but can use only those that have a plugin."""
     head, _, listed = asked_for.partition(":")
     if not listed:
         return None if head == "AUTO" else [head]

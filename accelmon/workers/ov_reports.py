@@ -153,10 +153,10 @@ def _write(job: dict[str, Any], stem: str, document: object, rows: Iterable[Sequ
             json.dump(document, file, indent=1)
         else:
             writer = csv.writer(file, delimiter=";", lineterminator="\n")
-            writer.writerows(map(_inert, row) for row in rows)
+            writer.writerows(map(_escape_formula, row) for row in rows)
 
 
-def _inert(cell: str) -> str:
+def _escape_formula(cell: str) -> str:
     """A spreadsheet would run a layer's name as a formula. A flag's name is harmless."""
     is_formula = cell.lstrip().startswith(tuple("=+-@")) and not re.fullmatch(r"--?\w+", cell)
     return f"'{cell}" if is_formula else cell

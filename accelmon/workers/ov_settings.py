@@ -31,7 +31,9 @@ def without_absent(job: dict[str, Any], load_plugin: Callable[[str], object]) ->
 
     head, members = devices(job)
     present = list(filter(starts, members)) if head == "AUTO" else []
-    return {**job, "device": f"AUTO:{','.join(present)}"} if [] != present != members else job
+    if present and present != members:
+        return {**job, "device": f"AUTO:{','.join(present)}"}
+    return job
 
 
 def for_device(text: str | None, device: str, job: dict[str, Any]) -> str | None:
@@ -51,7 +53,7 @@ def from_file(job: dict[str, Any]) -> dict[str, dict[str, Any]]:
         with open(path, "rb") as file:
             config = json.loads(file.read(_MAX_CONFIG_BYTES))
         if not isinstance(config, dict) or not all(isinstance(v, dict) for v in config.values()):
-            raise ValueError("it must hold an object for each device")
+            raise ValueError("the file must contain an object for each device")
     except (ValueError, RecursionError) as error:
         fix = 'Write it as {"CPU": {"NUM_STREAMS": "2"}}, in at most 1 MiB.'
         raise JobError("setting-refused", f"{path} can't be read: {error}", fix) from None
@@ -87,7 +89,7 @@ def properties(job: dict[str, Any]) -> dict[str, Any]:
         settings["PERFORMANCE_HINT_NUM_REQUESTS"] = str(job["requests"])
     if wants_counters(job):
         settings["PERF_COUNT"] = "YES"
-    if job["batch"] and (head in _VIRTUAL[:2] or head.startswith("GPU")):
+    if job["batch"] and (head in ("AUTO", "MULTI") or head.startswith("GPU")):
         settings["ALLOW_AUTO_BATCHING"] = "NO"
     return settings
 
@@ -100,6 +102,8 @@ def _as_text(values: dict[str, Any]) -> dict[str, Any]:
     def text(value: Any) -> Any:
         if isinstance(value, dict):
             return _as_text(value)
-        return ("NO", "YES")[value] if isinstance(value, bool) else str(value)
+        if isinstance(value, bool):
+            return "YES" if value else "NO"
+        return str(value)
 
     return {key: text(value) for key, value in values.items()}

@@ -1,4 +1,4 @@
-"""SqueezeNet 1.1's topology with seeded weights: the same work as the real one, but no skill."""
+"""SqueezeNet 1.1's topology with seeded weights: the real one's work, with meaningless output."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def build(ops: Any) -> tuple[list[Any], list[Any], str]:
     image = ops.parameter(INPUT_SHAPE, np.float32, name="data")
     node = convolve(image, 64, 3, stride=2)
     for stage in STAGES:
-        dilations = [[1, 1]] * (not ops.__name__.startswith("ngraph"))  # new in opset 8
+        dilations = [] if ops.__name__.startswith("ngraph") else [[1, 1]]  # new in opset 8
         node = ops.max_pool(node, [2, 2], *dilations, [0, 0], [0, 0], [3, 3], "ceil")
         node = node.output(0) if dilations else node
         for squeezed in stage:

@@ -1,4 +1,4 @@
-"""A worker's line to its supervisor: JSON lines out, stop requests in."""
+"""A worker's socket to its supervisor: JSON lines out, stop requests in."""
 
 from __future__ import annotations
 
@@ -39,10 +39,10 @@ class WorkerChannel:
         self._sending = threading.Lock()
         self.stop_requested = False
         self.timings_ms: dict[str, float] = {}
-        # A handler that only sets a flag never cuts a driver call short.
+        # A handler that only sets a flag never interrupts a driver call.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._request_stop)
-        threading.Thread(target=self._attend, daemon=True).start()
+        threading.Thread(target=self._serve_supervisor, daemon=True).start()
 
     def send(self, kind: str, **fields: object) -> None:
         line = json.dumps({"kind": kind, **fields}).encode() + b"\n"
@@ -60,7 +60,7 @@ class WorkerChannel:
     def _request_stop(self, *_: object) -> None:
         self.stop_requested = True
 
-    def _attend(self) -> None:
+    def _serve_supervisor(self) -> None:
         """Take stop requests, and keep the supervisor supplied with the main thread's stack.
 
         Neither needs a signal, which must not reach a process that is booting a stick. And the
@@ -74,8 +74,10 @@ class WorkerChannel:
                         return
                     self.stop_requested = True
                 calls = traceback.walk_stack(sys._current_frames()[main_thread])
-                self.send("stack", lines=[_place(*call) for call in islice(calls, _MAX_FRAMES)])
+                self.send(
+                    "stack", lines=[_describe_frame(*call) for call in islice(calls, _MAX_FRAMES)]
+                )
 
 
-def _place(frame: FrameType, line: int) -> str:
+def _describe_frame(frame: FrameType, line: int) -> str:
     return f"{frame.f_code.co_name} ({os.path.basename(frame.f_code.co_filename)}:{line})"

@@ -32,10 +32,12 @@ def failing_as(cause: str | None) -> Iterator[None]:
     except (JobError, StopRequestedError):
         raise
     except Exception as error:
-        told = "".join(traceback.format_exception_only(type(error), error))
-        print(told, file=sys.stderr)
+        full_text = "".join(traceback.format_exception_only(type(error), error))
+        print(full_text, file=sys.stderr)
         message = " ".join(_SOURCE_LOCATION.sub("", str(error)).split()) or type(error).__name__
-        known = (name for name, words in _CAUSES.items() if re.search(words, told, re.IGNORECASE))
+        known = (
+            name for name, words in _CAUSES.items() if re.search(words, full_text, re.IGNORECASE)
+        )
         raise JobError(next(known, cause), message) from error
 
 

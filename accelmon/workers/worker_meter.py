@@ -58,7 +58,7 @@ class LatencyHistogram:
 
 
 class Meter:
-    """Times the measuring phase. It reports only finished work, so silence means none.
+    """Times the measuring phase. It reports only finished work, so no report means no progress.
 
     `work_by_turn` is what each inference counts for, in a cycle: its frames, as a rule.
     """

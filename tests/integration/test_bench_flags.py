@@ -132,8 +132,8 @@ def test_layer_counters_are_printed_and_stay_text_in_a_spreadsheet(machine, tmp_
 @pytest.mark.parametrize(
     ("spoil", "words"),
     [
-        (lambda weights: weights.unlink(), "are missing"),
-        (lambda weights: weights.write_bytes(weights.read_bytes()[:50]), "cut short: it has 50 of"),
+        (lambda weights: weights.unlink(), "is missing"),
+        (lambda weights: weights.write_bytes(weights.read_bytes()[:50]), "truncated: it has 50 of"),
         (lambda weights: weights.write_text("version https://git-lfs.github.com/spec/v1\n"), "LFS"),
     ],
 )

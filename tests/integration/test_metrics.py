@@ -70,7 +70,7 @@ def test_a_load_that_is_only_a_bound_says_so():
     gpu = Device(id="", kind="gpu", state="ok", util_percent=40)
     exact = EngineLoad(name="render", util_percent=30)
     doubts = (
-        {"engines": (exact,), "notes": ("Its power includes the CPU's.",)},
+        {"engines": (exact,), "notes": ("The power reading includes the CPU.",)},
         {"engines": (replace(exact, util_bound="lower"),), "util_bound": "lower"},
         {"engines": (exact,), "util_bound": "upper"},
         {"engines": (replace(exact, util_bound="lower"),)},

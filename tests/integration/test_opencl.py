@@ -44,7 +44,7 @@ def test_each_broken_driver_gets_its_own_finding_and_the_good_one_still_shows(ma
     assert platform_names(snapshot) == [POCL]
     broken = {f["title"]: f for f in snapshot["findings"] if f["id"] == "opencl-icd-broken"}
     expected = {
-        "crashes.icd crashes": "died of SIGSEGV",
+        "crashes.icd crashes": "was killed by SIGSEGV",
         "hangs.icd hangs": "no answer in 8 s",
         "missing.icd can't be loaded": "libnowhere.so.1: cannot open shared object file",
         "stranger.icd can't be loaded": "is not an OpenCL driver",

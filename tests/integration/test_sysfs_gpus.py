@@ -169,7 +169,7 @@ def test_an_apu_counts_gtt_and_warns_of_its_power(machine):
 
     gpu = expect(machine, memory_used_bytes=3100 * MIB, memory_total_bytes=12272 * MIB)
 
-    assert "Its power includes the CPU's." in gpu["notes"]
+    assert "The power reading includes the CPU." in gpu["notes"]
 
 
 def test_intel_npu(machine):
@@ -281,10 +281,15 @@ def test_only_accelerators_are_listed_each_with_its_reason(machine):
     snapshot = machine.json("snapshot")
 
     assert [(d["id"], d["kind"], d["state"], d["reason"]) for d in snapshot["devices"]] == [
-        ("0000:01:00.0", "gpu", "no-driver", "no kernel driver is bound to it"),
-        ("0000:04:00.0", "gpu", "unknown", "it is set aside for a virtual machine (vfio-pci)"),
+        ("0000:01:00.0", "gpu", "no-driver", "no kernel driver is bound to the device"),
+        (
+            "0000:04:00.0",
+            "gpu",
+            "unknown",
+            "reserved for passthrough to a virtual machine (vfio-pci)",
+        ),
         ("0001:00:00.0", "gpu", "unknown", "No driver library is loaded with --sysroot."),
-        ("0002:00:00.0", "npu", "no-driver", "no kernel driver is bound to it"),
+        ("0002:00:00.0", "npu", "no-driver", "no kernel driver is bound to the device"),
     ]
     assert [f["id"] for f in snapshot["findings"]] == [
         "nvidia-driver-not-loaded",

@@ -181,7 +181,7 @@ def _runtimes(library_names: Iterable[str], files: Iterable[Contents]) -> Iterat
             major = int(match[1])
             # All of CUDA 11 has the soname 11.0.
             minor = int(match[2]) if match[2] and major < 11 else None
-            yield CudaRuntime(major=major, minor=minor, source=f"it needs {name}")
+            yield CudaRuntime(major=major, minor=minor, source=f"linked against {name}")
     # nvcc links its own runtime statically unless told otherwise.
     for file in files:
         if toolkit := file.fatbins.toolkit:

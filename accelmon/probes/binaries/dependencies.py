@@ -45,17 +45,17 @@ class Dependencies:
         self._follow()
 
     def _follow(self) -> None:
-        for needer in self._queue:  # which grows meanwhile: the loader goes breadth first
-            for name in needer.linking.needed:
+        for requester in self._queue:  # which grows meanwhile: the loader goes breadth first
+            for name in requester.linking.needed:
                 if len(self.found) >= _MAX_LIBRARIES or len(self.missing) >= _MAX_MISSING:
                     limits = f"{_MAX_LIBRARIES} libraries, or {_MAX_MISSING} missing ones"
                     self.gaps.append(f"the search ends at {limits}")
                     return
                 if known := self.missing.get(name):
-                    needed_by = (*known.needed_by, needer.place.path)
+                    needed_by = (*known.needed_by, requester.place.path)
                     self.missing[name] = replace(known, needed_by=needed_by)
                 elif name not in self._names:
-                    self._add(name, needer)
+                    self._add(name, requester)
 
     def _add_interpreter(self, path: str, program: SearchFolder) -> None:
         lookup = self._libraries.look_up(path if "/" in path else f"./{path}")
@@ -70,11 +70,11 @@ class Dependencies:
                 name=path, needed_by=(program.path,), is_interpreter=True, refused=lookup.refused
             )
 
-    def _add(self, name: str, needer: _Loaded) -> None:
-        lookup = self._look_up(name, needer)
+    def _add(self, name: str, requester: _Loaded) -> None:
+        lookup = self._look_up(name, requester)
         if place := lookup.found:
             try:
-                self._load(name, place, needer)
+                self._load(name, place, requester)
                 return
             except UnreadableError as error:
                 lookup = Lookup(refused=(f"{place.path} {error}",), blocker=place.path)
@@ -82,28 +82,30 @@ class Dependencies:
             self._names.add(name)
             self.unchecked.append(name)
         else:
-            missing = describe_missing(self._libraries, name, needer.nearby, lookup)
-            stale = missing.cache_is_stale and needer.linking.searches_system
-            needed_by = (needer.place.path,)
+            missing = describe_missing(self._libraries, name, requester.nearby, lookup)
+            stale = missing.cache_is_stale and requester.linking.searches_system
+            needed_by = (requester.place.path,)
             self.missing[name] = replace(missing, needed_by=needed_by, cache_is_stale=stale)
 
-    def _look_up(self, name: str, needer: _Loaded) -> Lookup:
+    def _look_up(self, name: str, requester: _Loaded) -> Lookup:
         if "/" in name:
-            return self._libraries.first_usable(self._libraries.places(name, _folder(needer.place)))
+            return self._libraries.first_usable(
+                self._libraries.places(name, _folder(requester.place))
+            )
         return self._libraries.look_up(
             name,
-            rpath=needer.rpath if needer.linking.runpath is None else (),
-            runpath=needer.runpath,
+            rpath=requester.rpath if requester.linking.runpath is None else (),
+            runpath=requester.runpath,
             program_folder=self._program_folder,
-            system=needer.linking.searches_system,
+            system=requester.linking.searches_system,
         )
 
-    def _load(self, name: str, place: SearchFolder, needer: _Loaded) -> None:
+    def _load(self, name: str, place: SearchFolder, requester: _Loaded) -> None:
         if (real := place.root.resolve(place.path)) not in self._files:
             linking = _read_linking(place)
             self._files.add(real)
             self._names.add(linking.soname)
-            self._queue.append(self._loaded(place, linking, needer))
+            self._queue.append(self._loaded(place, linking, requester))
             self.found[LinkedLibrary(name=name, path=place.path)] = place
         self._names.add(name)
 

@@ -31,7 +31,7 @@ class Container(NamedTuple):
     targets: tuple[CudaTarget, ...]
     relocatable: bool = False  # compiled with -rdc, and not yet linked for the device
     # nvcc's link step adds a module without kernels, for its default GPU if it is given none.
-    hollow: bool = False
+    empty: bool = False
 
 
 class Fatbins:
@@ -88,7 +88,7 @@ class Fatbins:
 
     def modules(self, *, linked: bool) -> tuple[Modules, ...]:
         """What a driver would choose from. `linked` says that the file is not just objects."""
-        full = {each: n for each, n in self.containers.items() if each.targets and not each.hollow}
+        full = {each: n for each, n in self.containers.items() if each.targets and not each.empty}
         relinkable: list[CudaTarget] = []
         if linked and not all(each.relocatable for each in full):
             # Device linking leaves only cubins. If none suits, the driver links the parts' PTX.
@@ -117,8 +117,8 @@ class Fatbins:
             elif kind == _CUBIN:
                 head = body.peek(offset + header_bytes, min(payload_bytes, _CUBIN_HEAD_BYTES))
                 whole = len(head) == payload_bytes and head.startswith(ELF_MAGIC)
-                hollow = whole and b".shstrtab" in head and not _CODE_OR_DATA.search(head)
-                yield self._target("cubin", number, flags, _toolkit_of_cubin(head)), hollow
+                empty = whole and b".shstrtab" in head and not _CODE_OR_DATA.search(head)
+                yield self._target("cubin", number, flags, _toolkit_of_cubin(head)), empty
             offset = end
 
     def _target(

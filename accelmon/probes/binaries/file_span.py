@@ -1,4 +1,4 @@
-"""A stretch of an open file, read piecemeal and never past its end."""
+"""A byte range of an open file, read in pieces and never past its end."""
 
 import contextlib
 import errno

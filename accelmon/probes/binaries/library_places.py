@@ -49,7 +49,7 @@ def listings(root: Sysroot, environment: Mapping[str, str]) -> dict[str, list[st
     search = _Search(root)
     found = {}
     for prefixes, layouts in _PLACES:
-        patterns = [each for prefix in prefixes for each in _spelled(prefix, root, environment)]
+        patterns = [each for prefix in prefixes for each in _expanded(prefix, root, environment)]
         for prefix in (each for pattern in patterns for each in search.expand("", pattern)):
             if not search.names(prefix):
                 continue
@@ -67,7 +67,7 @@ def beside(path: str) -> list[str]:
     return [folder, *inside, parent]
 
 
-def _spelled(prefix: str, root: Sysroot, environment: Mapping[str, str]) -> list[str]:
+def _expanded(prefix: str, root: Sysroot, environment: Mapping[str, str]) -> list[str]:
     if prefix.startswith("$"):
         value = environment.get(prefix[1:], "")
         return [glob.escape(value)] if value.startswith("/") else []

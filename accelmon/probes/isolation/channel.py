@@ -1,4 +1,4 @@
-"""A probe child's line to its parent. Drivers print to stdout, so it has its own descriptor."""
+"""A probe child's socket to its parent. Drivers print to stdout, so it has its own descriptor."""
 
 import ctypes
 import os
@@ -31,9 +31,9 @@ class Channel:
                 raise self._thread_error
             yield
 
-    def note_dead_thread(self, death: threading.ExceptHookArgs) -> None:
+    def record_thread_error(self, hook_args: threading.ExceptHookArgs) -> None:
         """The next request fails, so that the parent reports it and starts a whole child."""
-        self._thread_error = death.exc_value
+        self._thread_error = hook_args.exc_value
 
 
 def serve(probe: Callable[[Channel], None]) -> NoReturn:
@@ -43,7 +43,7 @@ def serve(probe: Callable[[Channel], None]) -> NoReturn:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a bad driver crashes on every retry
     if os.getppid() == parent_pid:
         channel = Channel(descriptor)
-        threading.excepthook = channel.note_dead_thread
+        threading.excepthook = channel.record_thread_error
         try:
             probe(channel)
         except Exception as error:

@@ -36,11 +36,11 @@ class ChildError(Exception):
 
 
 class Child:
-    """A place for one process at a time that runs a module of `accelmon.probes`."""
+    """Runs a module of `accelmon.probes` in a process, one process at a time."""
 
     def __init__(self, module: str, *arguments: str, loads_opencl: bool = False) -> None:
         self._module = f"accelmon.probes.{module}"
-        if importlib.util.find_spec(self._module) is None:  # or it would pass for a driver's crash
+        if importlib.util.find_spec(self._module) is None:  # or it looks like a driver crash
             raise ModuleNotFoundError(f"No module named {self._module!r}")
         self._arguments = arguments
         self._loads_opencl = loads_opencl
@@ -52,13 +52,13 @@ class Child:
 
     @property
     def stuck(self) -> bool:
-        """Between conversations: whether the last process outlived SIGKILL."""
+        """Outside `running`: whether the last process survived SIGKILL."""
         return self._process is not None and self._process.poll() is None
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator["ChildConnection"]:
         if self.stuck:  # a second one would block in the same place, and they would pile up
-            raise ChildError("hung", "its last process is still stuck in the kernel")
+            raise ChildError("hung", "the last probe process is still stuck in the kernel")
         with contextlib.ExitStack() as cleanup:
             try:
                 ours, theirs = socket.socketpair()
@@ -67,11 +67,11 @@ class Child:
                     self._process = self._spawn(theirs.fileno(), cleanup)
             except (OSError, ValueError) as error:
                 raise ChildError("failed", f"can't start a probe: {error}") from None
-            conversation = ChildConnection(self._process, ours)
+            connection = ChildConnection(self._process, ours)
             try:
-                yield conversation
+                yield connection
             finally:
-                await conversation.end()
+                await connection.end()
 
     def _spawn(self, descriptor: int, cleanup: contextlib.ExitStack) -> subprocess.Popen[bytes]:
         environment = dict(os.environ)
@@ -110,24 +110,24 @@ class ChildConnection:
         return await self.receive(reply, deadline_s)
 
     async def receive(self, reply: type[T], deadline_s: float) -> T:
-        # The second wait is for when it was this process that stood still, as after Ctrl-Z.
+        # The second wait is for when this process was itself suspended, as after Ctrl-Z.
         for wait_s in (deadline_s, 0.1):
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(wait_s):
                     line = await self._next_line()
                 break
         else:
-            raise ChildError("hung", f"no answer in {deadline_s:g} s", self._last_words())
+            raise ChildError("hung", f"no answer in {deadline_s:g} s", self._output_tail())
         if line is None:
-            raise await self._cause_of_death()
+            raise await self._exit_error()
         try:
             if line.startswith(b'{"exception":'):
                 fault = codec.read(line, dict[str, debug_log.Fault])["exception"]
                 logged = debug_log.record("a probe's process", fault)
-                raise ChildError("failed", logged, self._last_words())
+                raise ChildError("failed", logged, self._output_tail())
             return codec.read(line, reply)
         except ValueError as error:
-            raise ChildError("failed", f"garbled answer: {error}") from None
+            raise ChildError("failed", f"invalid reply: {error}") from None
 
     async def end(self) -> None:
         if self._process.returncode is None:
@@ -151,15 +151,19 @@ class ChildConnection:
                 return None
             self._received += data
             if len(self._received) > _MAX_MESSAGE_BYTES:
-                raise ChildError("failed", f"its answer is over {units.size(_MAX_MESSAGE_BYTES)}")
+                raise ChildError("failed", f"the reply is over {units.size(_MAX_MESSAGE_BYTES)}")
         line, _, self._received = self._received.partition(b"\n")
         return line
 
-    async def _cause_of_death(self) -> ChildError:
+    async def _exit_error(self) -> ChildError:
         await self.end()
         code = self._process.returncode
-        how = f"died of {units.signal_name(-code)}" if code and code < 0 else f"exited with {code}"
-        return ChildError("crashed", f"its process {how}", self._last_words())
+        how = (
+            f"was killed by {units.signal_name(-code)}"
+            if code and code < 0
+            else f"exited with {code}"
+        )
+        return ChildError("crashed", f"the probe process {how}", self._output_tail())
 
     def _keep_output(self) -> None:
         with contextlib.suppress(BlockingIOError):
@@ -168,5 +172,5 @@ class ChildConnection:
             else:
                 self._loop.remove_reader(self._stdout)
 
-    def _last_words(self) -> tuple[str, ...]:
+    def _output_tail(self) -> tuple[str, ...]:
         return tuple(self._output.decode(errors="replace").strip().splitlines()[-3:])

@@ -1,4 +1,4 @@
-"""What a child says of one GPU: its last reading, and any call that it is waiting for."""
+"""A child's report on one GPU: its last reading, and any call that it is waiting for."""
 
 from dataclasses import dataclass, replace
 
@@ -21,7 +21,7 @@ class GpuReport:
     def blocked(self) -> bool:
         return self.call_s >= UNRESPONSIVE_AFTER_S
 
-    def verdict(self) -> Device:
+    def current_device(self) -> Device:
         if not self.blocked:
             return replace(self.device, late_s=self.late_s) if self.late_s else self.device
         reason = f"{self.call} has not returned for {self.call_s:.0f} s"

@@ -1,4 +1,4 @@
-"""Asking a resident child for its GPUs, and judging those whose driver does not answer."""
+"""Polling a long-lived child for its GPUs, and marking those whose driver does not respond."""
 
 import asyncio
 import contextlib
@@ -67,7 +67,7 @@ async def _follow(
     """Readings from the first reply on. Loads are rates, so they need a second one to settle."""
     first_s: float | None = None
     while True:
-        devices = tuple(gpu.verdict() for gpu in reply.gpus if gpu.ever_read or gpu.blocked)
+        devices = tuple(gpu.current_device() for gpu in reply.gpus if gpu.ever_read or gpu.blocked)
         whole = len(devices) == len(reply.gpus)
         first_s = first_s or (time.monotonic() if whole else None)
         has_rates = first_s is not None and time.monotonic() - first_s >= _FIRST_WINDOW_S

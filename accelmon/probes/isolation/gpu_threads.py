@@ -47,7 +47,7 @@ class BackgroundCall(Generic[T]):
             self._wanted.set()
         return was_idle
 
-    def dismiss(self) -> None:
+    def stop(self) -> None:
         self._work = None
         self._wanted.set()
 
@@ -68,7 +68,7 @@ class GpuThread(BackgroundCall[Device]):
         self._fault: Fault | None = None
 
     def _read(self) -> Device:
-        """A fault of ours costs this GPU this reading, and no more."""
+        """An internal error loses only this reading of this GPU."""
         try:
             device, self._fault = self._reader.read().plausible(), None
         except Exception as error:
@@ -93,7 +93,7 @@ def read_all(threads: Collection[GpuThread], facts: ProcessFacts | None) -> list
     for thread in threads:
         if thread.begin():
             begun.append(thread)
-            # One at a time unless it is slow: threads that vie for the GIL take twice the CPU.
+            # One at a time unless it is slow: threads that compete for the GIL take twice the CPU.
             thread.idle.wait(min(_HEAD_START_S, _ALL_HEAD_STARTS_S / len(threads)))
     deadline_s = time.monotonic() + _TIMEOUT_S
     for thread in begun:

@@ -1,4 +1,4 @@
-"""Which processes have a GPU's or an NPU's node open, and how hard they work it."""
+"""Which processes have a GPU's or an NPU's node open, and their load on it."""
 
 import os
 import stat
@@ -38,7 +38,7 @@ class _Scanned:
 
 
 class ClientSearch:
-    """Reads only links, so it never calls a driver. The older a process, the rarer the look."""
+    """Reads only links, so it never calls a driver. Older processes are scanned less often."""
 
     def __init__(self, root: Sysroot) -> None:
         self._root = root
@@ -55,7 +55,7 @@ class ClientSearch:
             if now_s >= known.due_s:
                 known.nodes = self._nodes_of(pid)
                 wait_s = min(longest_s, (now_s - known.first_s) / 2)
-                # Spread the second look at those that were there from the start.
+                # Spread out the second scan of the processes that were there from the start.
                 known.due_s = now_s + wait_s * (position / len(pids) if self._first_search else 1)
             for descriptor, node in (known.nodes or {}).items():
                 handles.setdefault(node, []).append(Handle(pid, descriptor))
@@ -108,7 +108,7 @@ class ClientMeter:
         sizes: dict[int, list[int]] = {}
         for handle, placed in sorted([*((h, True) for h in own), *((h, False) for h in unplaced)]):
             text = self._root.text(f"/proc/{handle.pid}/fdinfo/{handle.descriptor}")
-            # Most clients are idle, and say what they said before.
+            # Most clients are idle, so their fdinfo is unchanged.
             client = parsed[text] = self._parsed.get(text) or fdinfo.parse(text)
             if client is None:
                 if placed and text:  # a driver without counters

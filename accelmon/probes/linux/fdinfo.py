@@ -1,4 +1,4 @@
-"""What a DRM driver says of one client in /proc/PID/fdinfo, and the load that two readings give."""
+"""One DRM client's counters in /proc/PID/fdinfo, and the load between two readings."""
 
 import functools
 import re
@@ -47,7 +47,7 @@ class Client:
         return sum(sizes) if sizes else None
 
     def load_since(self, before: "Client", elapsed_s: float) -> dict[str, float]:
-        """The per cent of each engine. A counter that has dipped keeps its earlier value."""
+        """Each engine's load in percent. A counter that decreased keeps its earlier value."""
         shares = {}
         for engine, busy_ns in self.busy_ns.items():
             # amdgpu leaves an engine out until its first use; the others always list theirs.

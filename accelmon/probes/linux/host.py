@@ -17,8 +17,8 @@ _TICKS = re.compile(r"\Acpu((?: +[0-9]{1,20}){4,8})\b")
 def name(root: Sysroot) -> str:
     if root.live:
         return socket.gethostname()
-    told = root.text("/proc/sys/kernel/hostname", 64) or root.text("/etc/hostname", 64)
-    return told or "unnamed host"
+    hostname = root.text("/proc/sys/kernel/hostname", 64) or root.text("/etc/hostname", 64)
+    return hostname or "unnamed host"
 
 
 class HostProber(MachineProber):

@@ -16,7 +16,7 @@ _PCI_ADDRESS = re.compile(r"[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 _NODE_CLASSES = {"/sys/class/drm": "/dev/dri", "/sys/class/accel": "/dev/accel"}
 _NODE_NAME = re.compile(r"(card|renderD|accel)\d+")
 
-_RECOUNT_EVERY_S = 10
+_RESCAN_EVERY_S = 10
 VIRTUAL_ADAPTERS = {
     "15ad": "VMware",
     "80ee": "VirtualBox",
@@ -71,16 +71,19 @@ class Inventory:
     def __init__(self, root: Sysroot) -> None:
         self._root = root
         self._sites: list[DevicePaths] = []
-        self._outline: object = None
-        self._counted_s = 0.0
+        self._signature: object = None
+        self._scanned_s = 0.0
 
     def sites(self) -> list[DevicePaths]:
-        if self._look() != self._outline or time.monotonic() - self._counted_s > _RECOUNT_EVERY_S:
+        if (
+            self._read_signature() != self._signature
+            or time.monotonic() - self._scanned_s > _RESCAN_EVERY_S
+        ):
             self._sites = accelerators(self._root)
-            self._outline, self._counted_s = self._look(), time.monotonic()
+            self._signature, self._scanned_s = self._read_signature(), time.monotonic()
         return self._sites
 
-    def _look(self) -> object:
+    def _read_signature(self) -> object:
         folders = (PCI_DEVICES, *_NODE_CLASSES, "/sys/class/kgsl", "/sys/class/devfreq")
         drivers = [self._root.link(f"{site.folder}/driver") for site in self._sites]
         return drivers, [sorted(self._root.names(folder)) for folder in folders]
@@ -112,9 +115,9 @@ def _pci_function(root: Sysroot, folder: str, address: str) -> PciFunction:
     numbers = [root.text(f"{folder}/{name}").lower() for name in ("vendor", "device", "class")]
     if match := re.fullmatch(r"0x([0-9a-f]{4}) 0x([0-9a-f]{4}) 0x([0-9a-f]{6})", " ".join(numbers)):
         return PciFunction(folder, address, f"{match[1]}:{match[2]}", int(match[3], 16) >> 16)
-    event = _uevent(root, folder)  # which says the same
-    told = f"{event.get('PCI_ID')} {event.get('PCI_CLASS')}".lower()
-    if match := re.fullmatch(r"([0-9a-f]{4}:[0-9a-f]{4}) ([0-9a-f]{1,6})", told):
+    event = _uevent(root, folder)  # which has the same ids
+    ids = f"{event.get('PCI_ID')} {event.get('PCI_CLASS')}".lower()
+    if match := re.fullmatch(r"([0-9a-f]{4}:[0-9a-f]{4}) ([0-9a-f]{1,6})", ids):
         return PciFunction(folder, address, match[1], int(match[2], 16) >> 16)
     return PciFunction(folder, address, "", 0)
 
@@ -148,19 +151,19 @@ def _behind_node(
         kind = "npu" if is_accel else _kind(function) or ("gpu" if computes else None)
         return _pci_site(root, function, kind) if kind else None
     if not name:  # a copy without links, in which only the driver ties a device's nodes together
-        twins = (site for site in found.values() if site.device.driver == driver)
-        if twin := next(twins, None):
-            return twin
-    maker = _SOC_GPUS.get(driver.partition("_")[0])
+        same_driver = (site for site in found.values() if site.device.driver == driver)
+        if first := next(same_driver, None):
+            return first
+    soc_gpu = _SOC_GPUS.get(driver.partition("_")[0])
     drives_display_for_kgsl = driver.startswith("msm") and "kgsl-3d0" in found
-    if not is_accel and (maker is None or drives_display_for_kgsl):
+    if not is_accel and (soc_gpu is None or drives_display_for_kgsl):
         return None
     device = Device(
         id=name or node,
-        kind="gpu" if maker else "npu",
-        name=" ".join(maker) if maker else None,
+        kind="gpu" if soc_gpu else "npu",
+        name=" ".join(soc_gpu) if soc_gpu else None,
         state="unknown",
-        vendor=maker[0] if maker else None,
+        vendor=soc_gpu[0] if soc_gpu else None,
         driver=driver or None,
         memory_shared=True,
     )

@@ -18,7 +18,7 @@ _RECORD = re.compile(r"^[0-7],\d+,(\d{1,18}),[^;\n]*;(.{1,500})", re.MULTILINE)
 _ABOUT_DEVICES = re.compile(
     r"NVRM|drm|amdgpu|i915|vpu|xdna|kgsl|gpu|panfrost|panthor|v3d|usb|hub|xhci", re.IGNORECASE
 )
-_TROUBLE = re.compile(
+_ERROR_WORDS = re.compile(
     r"xid|error|hang|reset|time[d ]*out|fail|lockup|fault|current|fallen|cannot|unable|dying|died",
     re.IGNORECASE,
 )
@@ -58,9 +58,9 @@ class KernelLog:
 
     def _uptime_s(self) -> float:
         if self._root.live:
-            return time.monotonic()  # like the log's clock, it stands still in a suspend
-        told = re.match(r"[0-9]{1,12}", self._root.text("/proc/uptime"))
-        return int(told[0]) if told else 0
+            return time.monotonic()  # like the log's clock, it stops during a suspend
+        uptime = re.match(r"[0-9]{1,12}", self._root.text("/proc/uptime"))
+        return int(uptime[0]) if uptime else 0
 
 
 class KernelProber(MachineProber):
@@ -82,8 +82,8 @@ class KernelProber(MachineProber):
 
 
 def tells_of_trouble(line: KernelLine) -> bool:
-    """A coarse sieve, which keeps the log's bulk from crowding out what matters."""
-    return bool(_ABOUT_DEVICES.search(line.text) and _TROUBLE.search(line.text))
+    """A coarse filter, so that routine lines don't push out device errors."""
+    return bool(_ABOUT_DEVICES.search(line.text) and _ERROR_WORDS.search(line.text))
 
 
 def parse(records: str) -> list[tuple[float, str]]:

@@ -11,7 +11,7 @@ _MAX_LIST_BYTES = 16 * 2**20
 
 
 def name_of(root: Sysroot, device: Device) -> str:
-    """The name that it is sold under, else its maker and id."""
+    """The device's marketing name, or else its vendor and id."""
     model = _model(root, device.pci_id) if device.pci_id else None
     return " ".join(filter(None, (device.vendor, model))) if model else plain_name(device)
 
@@ -24,10 +24,10 @@ def plain_name(device: Device) -> str:
 @functools.cache
 def _model(root: Sysroot, pci_id: str) -> str | None:
     listing = next(filter(None, (root.read(path, _MAX_LIST_BYTES) for path in _LISTS)), b"")
-    maker, _, product = pci_id.encode().partition(b":")
-    section = re.search(rb"^%b  .*\n((?:[\t#].*\n)*)" % maker, listing, re.MULTILINE)
+    vendor, _, product = pci_id.encode().partition(b":")
+    section = re.search(rb"^%b  .*\n((?:[\t#].*\n)*)" % vendor, listing, re.MULTILINE)
     entry = re.search(rb"^\t%b  (.+)" % product, section[1], re.MULTILINE) if section else None
     if entry is None:
         return None
-    chip, _, sold_as = entry[1].decode(errors="replace").strip().partition(" [")
-    return sold_as.removesuffix("]") or chip
+    chip, _, marketing_name = entry[1].decode(errors="replace").strip().partition(" [")
+    return marketing_name.removesuffix("]") or chip

@@ -1,4 +1,4 @@
-"""Who and what the processes on a device are."""
+"""The user, command, container and CPU load of the processes on a device."""
 
 import contextlib
 import functools
@@ -20,7 +20,7 @@ from accelmon.text.safe import shorten
 
 _TIMEOUT_S = 0.3
 _MAX_COMMAND_CHARACTERS = 400
-_LOOKS_PER_S = 1000
+_READS_PER_S = 1000
 _MIN_CPU_WINDOW_S = 0.2
 _RUNTIMES = {"kubepods": "k8s", "docker": "docker", "libpod": "podman", "crio": "cri-o"}
 _CONTAINER_ID = re.compile(r"[-/]([0-9a-f]{64})\b")
@@ -33,7 +33,7 @@ class _Identity:
     command: str | None = None
     container: str | None = None
     run_tag: str | None = None
-    genuine: bool = True
+    pid_matches: bool = True
 
 
 @dataclass
@@ -46,18 +46,18 @@ class _Known:
 
 
 class ProcessFacts:
-    """`is_genuine` says whether a process here is the one that the driver means by its id."""
+    """`pid_matches` says whether a process here is the one that the driver means by its id."""
 
-    def __init__(self, root: Sysroot, is_genuine: Callable[[int], bool] = lambda _: True) -> None:
+    def __init__(self, root: Sysroot, pid_matches: Callable[[int], bool] = lambda _: True) -> None:
         self._root = root
-        self._is_genuine = is_genuine
+        self._pid_matches = pid_matches
         self._known: dict[int, _Known] = {}
         self._unidentified: deque[_Known] = deque()
         self._user_name = functools.cache(functools.partial(user_name, root))
 
     def add_to(self, devices: Sequence[Device]) -> list[Device]:
         pids = {process.pid for device in devices for process in device.processes or ()}
-        gap_s = max(_MIN_CPU_WINDOW_S, len(pids) / _LOOKS_PER_S)
+        gap_s = max(_MIN_CPU_WINDOW_S, len(pids) / _READS_PER_S)
         self._known = {pid: self._refreshed(pid, gap_s) for pid in pids}
         if self._unidentified:
             # A process that is stuck in a driver may block whoever reads its command line. That
@@ -104,13 +104,13 @@ class ProcessFacts:
             command=shorten(command, _MAX_COMMAND_CHARACTERS) or None,
             container=container_in(root.text(f"{folder}/cgroup")),
             run_tag=next((tag[:32] for tag in tags if tag), None),
-            genuine=self._is_genuine(pid),
+            pid_matches=self._pid_matches(pid),
         )
 
     def _described(self, process: DeviceProcess) -> DeviceProcess:
         known = self._known[process.pid]
         identity = known.identity or _Identity()
-        if not identity.genuine:
+        if not identity.pid_matches:
             return process
         return replace(
             process,

@@ -1,4 +1,4 @@
-"""Who is booting a Myriad. OpenVINO's plugin holds a file lock for that; we only ever look."""
+"""Who is booting a Myriad. OpenVINO's plugin holds a file lock for that; we never take it."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""Myriad sticks, through a resident child once there is any to watch."""
+"""Myriad sticks, through a long-lived child once there is any to watch."""
 
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from accelmon.probes.myriad import usb_sysfs
 from accelmon.probes.myriad.stick_watch import StickWatch
 from accelmon.probes.prober import Backoff, MachineProber, Reading, next_tick
 
-_LOOK_EVERY_S = 0.5  # whatever the refresh interval: plugging and booting are quick
+_SCAN_EVERY_S = 0.5  # whatever the refresh interval: plugging and booting are quick
 _REPLY_DEADLINE_S = 4
 _NO_BUS = Reading(state="absent", error="This machine has no USB bus.")
 
@@ -19,7 +19,7 @@ _NO_BUS = Reading(state="absent", error="This machine has no USB bus.")
 class _Reply:
     sticks: tuple[Device, ...]
     has_bus: bool
-    trouble: str | None
+    error: str | None
 
 
 class MyriadProber(MachineProber):
@@ -31,16 +31,16 @@ class MyriadProber(MachineProber):
     async def readings(self) -> AsyncIterator[Reading]:
         while not await self._watch.has_work():
             has_bus = self.root.exists(str(usb_sysfs.DEVICES))
-            trouble = self._watch.trouble
-            yield _reading((), trouble) if has_bus or trouble else _NO_BUS
-            await next_tick(_LOOK_EVERY_S if has_bus else 10 * _LOOK_EVERY_S)
+            state_error = self._watch.error
+            yield _reading((), state_error) if has_bus or state_error else _NO_BUS
+            await next_tick(_SCAN_EVERY_S if has_bus else 10 * _SCAN_EVERY_S)
         while True:
             try:
                 async with self._child.running() as child:
                     reply = await child.ask(_Reply, START_DEADLINE_S)
                     while reply.has_bus or reply.sticks:
-                        yield _reading(reply.sticks, reply.trouble)
-                        await next_tick(_LOOK_EVERY_S)
+                        yield _reading(reply.sticks, reply.error)
+                        await next_tick(_SCAN_EVERY_S)
                         reply = await child.ask(_Reply, _REPLY_DEADLINE_S)
                 yield _NO_BUS
             except ChildError as error:
@@ -48,8 +48,8 @@ class MyriadProber(MachineProber):
             await self._backoff.wait()
 
 
-def _reading(sticks: tuple[Device, ...], trouble: str | None) -> Reading:
-    if trouble is None:
+def _reading(sticks: tuple[Device, ...], error: str | None) -> Reading:
+    if error is None:
         return Reading(devices=sticks)
-    error = f"Sticks that vanished earlier are unknown: {trouble}"
+    error = f"Sticks that disconnected earlier can't be listed: {error}"
     return Reading(state="stale", error=error, error_code=STATE_UNREADABLE, devices=sticks)

@@ -27,8 +27,8 @@ def probe(channel: Channel) -> None:
     described: dict[str | None, dict[str, Any]] = {}
     for _ in channel.requests():
         sticks = watch.look()
-        # Asking libusb costs a scan of the whole bus, so sysfs says when that is worthwhile.
-        # It also stands in where libusb is not installed.
+        # Asking libusb costs a scan of the whole bus, so do it only when sysfs shows a change.
+        # sysfs is also the fallback where libusb is not installed.
         if (nodes := [stick.usb.node for stick in sticks if stick.usb]) != seen:
             seen, described = nodes, from_libusb() if nodes and root.live else {}
         sticks = tuple(
@@ -36,7 +36,7 @@ def probe(channel: Channel) -> None:
             for s in sticks
         )
         has_bus = root.exists(str(usb_sysfs.DEVICES))
-        channel.send(sticks=facts.add_to(sticks), has_bus=has_bus, trouble=watch.trouble)
+        channel.send(sticks=facts.add_to(sticks), has_bus=has_bus, error=watch.error)
 
 
 def from_libusb() -> dict[str | None, dict[str, Any]]:
@@ -45,7 +45,7 @@ def from_libusb() -> dict[str | None, dict[str, Any]]:
     if shared is None:
         return {}
     try:
-        # A context hears of changes only through udev. Without it, only a new one is current.
+        # A libusb context learns of changes only from udev. Without it, only a new one is current.
         fresh = type(shared)(shared.lib)
         return {
             usb_sysfs.node(device.bus, device.address): {

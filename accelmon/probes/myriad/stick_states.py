@@ -1,4 +1,4 @@
-"""Following Myriad sticks from one look at the bus to the next. No I/O."""
+"""Following Myriad sticks from one scan of the bus to the next. No I/O."""
 
 import re
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from accelmon.text import units
 REAPPEAR_S = 15  # how long the plugin waits for a stick after its upload
 RESET_GAP_S = 3
 ABANDONED_S = 30  # a booted stick's own watchdog should reset it after 12 s
-FLAPS = 3
+MIN_FLAPPING_RECONNECTS = 3
 FLAP_WINDOW_S = 60
 _MAX_CHANGES = 20
 
@@ -41,7 +41,7 @@ Memory = dict[str, KnownStick]  # by port
 
 
 def advance(memory: Memory, links: Mapping[str, UsbLink], booting: bool, now: float) -> Memory:
-    """The memory after one look. `booting` says that someone holds the boot mutex."""
+    """The known sticks after one scan. `booting` means that a process holds the boot mutex."""
     links = {port: link for port, link in links.items() if link.product_id in _BY_PRODUCT_ID}
     in_rom = [port for port, link in links.items() if _BY_PRODUCT_ID[link.product_id][1] == "idle"]
     after = {}
@@ -64,9 +64,11 @@ def describe(port: str, known: KnownStick, link: UsbLink | None, now: float) -> 
     since = known.changes[-1].time if known.changes else now
     reasons = {
         "missing": f"since {units.clock(since, '%H:%M' if now - since < 20 * 3600 else '%b %d')}",
-        "wedged": "booted, but nothing holds it and its watchdog has not reset it",
+        "wedged": "booted, but not open in any process, and not reset by its watchdog",
     }
-    story = StickStory(changes=known.changes, flapping=_flaps(known, now) >= FLAPS)
+    story = StickStory(
+        changes=known.changes, flapping=_reconnects(known, now) >= MIN_FLAPPING_RECONNECTS
+    )
     return Device(
         id=port,
         kind="myriad",
@@ -100,8 +102,8 @@ def _in_state(known: KnownStick, state: MyriadState, now: float) -> KnownStick:
     return replace(known, changes=changes[-_MAX_CHANGES:])
 
 
-def _flaps(known: KnownStick, now: float) -> int:
-    """How often it has lately left and come back as it was. A boot or a reset changes it."""
+def _reconnects(known: KnownStick, now: float) -> int:
+    """Recent reconnects in the same state. A boot or a reset changes the state."""
     changes = known.changes
     return sum(
         gone.state == "missing" and before.state == back.state and now - back.time < FLAP_WINDOW_S

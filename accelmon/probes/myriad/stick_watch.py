@@ -1,4 +1,4 @@
-"""Sticks as they are now, with a memory on disk so that one which has vanished is missed."""
+"""The current sticks, with a state file so that a disconnected one is shown as missing."""
 
 import contextlib
 import fcntl
@@ -21,9 +21,9 @@ from accelmon.settings import places
 from accelmon.threads import TimedCalls
 
 _FORMAT = 1
-_MAX_MEMORY_BYTES = 2**20
+_MAX_STATE_BYTES = 2**20
 _HOLDER_SEARCH_EVERY_S = 5
-_IDLE_LOAD_EVERY_S = 5  # without a stick, the memory seldom changes
+_IDLE_LOAD_EVERY_S = 5  # without a stick, the state file seldom changes
 _FILE_TIMEOUT_S = 2  # well within the deadline for the USB child's reply
 
 
@@ -34,7 +34,7 @@ class _Stored:
 
 
 @dataclass(frozen=True)
-class _Look:
+class _Scan:
     memory: Memory
     links: dict[str, UsbLink]
     time: float
@@ -42,10 +42,10 @@ class _Look:
 
 
 class StickWatch:
-    """While the stored memory can't be reached, the bus is still watched and `trouble` says why."""
+    """If the state file can't be read, the bus is still scanned and `error` has the reason."""
 
     def __init__(self, root: Sysroot = LIVE) -> None:
-        self.trouble: str | None = None
+        self.error: str | None = None
         self._root = root
         self._file_calls = TimedCalls(_FILE_TIMEOUT_S)
         self._memory: Memory = {}
@@ -66,13 +66,13 @@ class StickWatch:
         return f"reading {places.abbreviated(self._path)}"
 
     def look(self) -> tuple[Device, ...]:
-        self.trouble, look = None, None
+        self.error, look = None, None
         if self._root.live:  # what is stored is about this machine, and a sysroot may be another
             try:
-                look = self._file_calls.call(self._subject, self._look_and_store)
+                look = self._file_calls.call(self._subject, self._scan_and_save)
             except UserError as error:
-                self.trouble = str(error)
-        look = look or self._look_after(self._memory)
+                self.error = str(error)
+        look = look or self._scan(self._memory)
         self._memory, self._unsaved = look.memory, look.unsaved
         self._find_holders(list(look.links.values()))
         return tuple(self._describe(port, look) for port in look.memory)
@@ -83,11 +83,11 @@ class StickWatch:
             return plugged
         if time.monotonic() < self._next_load_s:
             return False
-        self.trouble, self._next_load_s = None, time.monotonic() + _IDLE_LOAD_EVERY_S
+        self.error, self._next_load_s = None, time.monotonic() + _IDLE_LOAD_EVERY_S
         try:
             return bool(await self._file_calls.call_async(self._subject, self._load, "load"))
         except UserError as error:
-            self.trouble = str(error)
+            self.error = str(error)
             return False
 
     def find(self, port: str) -> Device:
@@ -101,30 +101,30 @@ class StickWatch:
     def forget(self, port: str) -> None:
         if (stick := self.find(port)).state != "missing":
             raise UserError(f"{port} is {stick.state}; only a missing stick can be dismissed")
-        if self.trouble:
-            raise UserError(self.trouble)
-        with self._turn():
+        if self.error:
+            raise UserError(self.error)
+        with self._locked():
             self._memory = {p: known for p, known in self._load().items() if p != port}
             if not self._save(self._memory):
                 raise UserError(f"can't write {self._path}")
 
-    def _look_and_store(self) -> _Look:
+    def _scan_and_save(self) -> _Scan:
         """This changes nothing in `self`, because it may end long after its deadline."""
-        # Watchers take turns, or a slow one could write down a state that is already past.
-        with self._turn() as may_write:
+        # Without the lock, a slow watcher could save a state that is already out of date.
+        with self._locked() as may_write:
             before = self._memory if self._unsaved else self._load()
-            look = self._look_after(before)
+            look = self._scan(before)
             if may_write and (look.memory != before or look.unsaved):
                 return replace(look, unsaved=not self._save(look.memory))
         return look
 
-    def _look_after(self, before: Memory) -> _Look:
+    def _scan(self, before: Memory) -> _Scan:
         links = usb_sysfs.myriad_links(self._root)
         booting = bool(self._root.live and (links or before) and boot_mutex.read().holders)
         now = time.time()
-        return _Look(stick_states.advance(before, links, booting, now), links, now, self._unsaved)
+        return _Scan(stick_states.advance(before, links, booting, now), links, now, self._unsaved)
 
-    def _describe(self, port: str, look: _Look) -> Device:
+    def _describe(self, port: str, look: _Scan) -> Device:
         stick = stick_states.describe(port, look.memory[port], look.links.get(port), look.time)
         assert stick.story is not None
         if stick.state == "booted":
@@ -154,21 +154,21 @@ class StickWatch:
                     self._holders[link] += (holder,)
 
     @contextlib.contextmanager
-    def _turn(self) -> Iterator[bool]:
+    def _locked(self) -> Iterator[bool]:
         try:
             folder = os.open(self._path.parent, os.O_RDONLY | os.O_DIRECTORY)
         except OSError:  # nothing is stored yet
             yield True
             return
         try:
-            yield _lock_soon(folder)
+            yield _try_lock(folder)
         finally:
             os.close(folder)
 
     def _load(self) -> Memory:
         try:
             with self._path.open("rb") as file:
-                return codec.convert(codec.parse(file.read(_MAX_MEMORY_BYTES)), _Stored).sticks
+                return codec.convert(codec.parse(file.read(_MAX_STATE_BYTES)), _Stored).sticks
         except (OSError, ValueError):
             return {}
 
@@ -188,7 +188,7 @@ class StickWatch:
         return True
 
 
-def _lock_soon(descriptor: int) -> bool:
+def _try_lock(descriptor: int) -> bool:
     for _ in range(20):  # the holder might be suspended, so never wait for it without bound
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

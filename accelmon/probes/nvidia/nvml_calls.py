@@ -13,15 +13,15 @@ _GONE = (nvml.NVML_ERROR_GPU_IS_LOST, nvml.NVML_ERROR_RESET_REQUIRED)
 
 class Calls:
     def __init__(self) -> None:
-        self.under_way: tuple[str, float] | None = None
+        self.in_progress: tuple[str, float] | None = None
         self.last_status: int | None = None
 
     def timed(self, function: Callable[..., Any], *arguments: object) -> Any:
-        self.under_way = (function.__name__, time.monotonic())
+        self.in_progress = (function.__name__, time.monotonic())
         try:
             return function(*arguments)
         finally:
-            self.under_way = None
+            self.in_progress = None
 
     def value(
         self, function: Callable[..., Any], *arguments: object, none_found: Any = None

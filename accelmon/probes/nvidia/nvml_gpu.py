@@ -1,4 +1,4 @@
-"""One NVIDIA GPU. What is dear to ask, or seldom changes, is asked rarely."""
+"""One NVIDIA GPU. Slow NVML calls, and values that seldom change, are polled every 10 s."""
 
 import time
 from collections.abc import Callable
@@ -25,12 +25,12 @@ _THROTTLE_BITS = {
     0x40: gpu.HEAT_REASONS[1],
     0x80: gpu.SUPPLY_REASONS[1],
     0x100: "display clock",
-}  # 0x1 only says that it is idle
-_MIG_NOTE = "With MIG on, the driver gives no load."
+}  # 0x1 only means that the GPU is idle
+_MIG_NOTE = "With MIG enabled, the driver reports no utilization."
 
 
 class NvmlGpu:
-    """It is opened by its index, or by its address where another must not be woken."""
+    """Opened by index, or by PCI address when another GPU must not be woken."""
 
     def __init__(self, where: int | str, driver: Device, xids: XidWatch) -> None:
         self._where = where
@@ -39,7 +39,7 @@ class NvmlGpu:
         self._handle: Any = None
         self._identified = False
         self._slow: dict[str, Any] = {}
-        self._slow_s = -_SLOW_EVERY_S * 1.0
+        self._slow_s = float("-inf")
         self._mig_handles: dict[MigInstance, Any] | None = None
         self.identity = (
             replace(driver, id=f"nvml:{where}", index=where, address_unknown=True)
@@ -49,7 +49,7 @@ class NvmlGpu:
 
     @property
     def call(self) -> tuple[str, float] | None:
-        return self._calls.under_way
+        return self._calls.in_progress
 
     def read(self) -> Device:
         if (xids := self._xids.of(self._handle)) != self.identity.xids:
@@ -61,13 +61,13 @@ class NvmlGpu:
                 self._identify()
             if time.monotonic() - self._slow_s >= _SLOW_EVERY_S:
                 self._slow, self._slow_s = self._slow_fields(), time.monotonic()
-            fields = self._quick_fields() | self._memory(self._handle) | self._users()
+            fields = self._quick_fields() | self._memory(self._handle) | self._process_fields()
         except nvml.NVMLError as error:
             denied = error.value == nvml.NVML_ERROR_NO_PERMISSION
             return self.identity.without_readings("denied" if denied else "lost", f"NVML: {error}")
         return replace(self.identity, state="ok", **self._slow | fields)
 
-    def _ask(self, function: Callable[..., Any], *arguments: object) -> Any:
+    def _query(self, function: Callable[..., Any], *arguments: object) -> Any:
         return self._calls.value(function, self._handle, *arguments)
 
     def _identify(self) -> None:
@@ -76,26 +76,26 @@ class NvmlGpu:
         else:
             bus_id = self._where.encode()
             self._handle = self._calls.timed(nvml.nvmlDeviceGetHandleByPciBusId, bus_id)
-            self.identity = replace(self.identity, index=self._ask(nvml.nvmlDeviceGetIndex))
-        if pci := self._ask(nvml.nvmlDeviceGetPciInfo):
+            self.identity = replace(self.identity, index=self._query(nvml.nvmlDeviceGetIndex))
+        if pci := self._query(nvml.nvmlDeviceGetPciInfo):
             domain, _, rest = as_text(pci.busId).lower().partition(":")
             if rest:  # NVML pads the domain to eight digits, the kernel to four
                 address = f"{domain.lstrip('0'):0>4}:{rest}"
                 self.identity = replace(self.identity, id=address, address_unknown=False)
-        capability = self._ask(nvml.nvmlDeviceGetCudaComputeCapability)
+        capability = self._query(nvml.nvmlDeviceGetCudaComputeCapability)
         self.identity = replace(
             self.identity,
-            name=self._ask(nvml.nvmlDeviceGetName),
-            uuid=self._ask(nvml.nvmlDeviceGetUUID),
+            name=self._query(nvml.nvmlDeviceGetName),
+            uuid=self._query(nvml.nvmlDeviceGetUUID),
             compute_capability=f"{capability[0]}.{capability[1]}" if capability else None,
         )
         self._xids.follow(self._calls, self._handle)
         self._identified = True
 
     def _quick_fields(self) -> dict[str, Any]:
-        load = self._ask(nvml.nvmlDeviceGetUtilizationRates)
-        encoder = self._ask(nvml.nvmlDeviceGetEncoderUtilization)
-        decoder = self._ask(nvml.nvmlDeviceGetDecoderUtilization)
+        load = self._query(nvml.nvmlDeviceGetUtilizationRates)
+        encoder = self._query(nvml.nvmlDeviceGetEncoderUtilization)
+        decoder = self._query(nvml.nvmlDeviceGetDecoderUtilization)
         engines = {
             "compute": load.gpu if load else None,
             gpu.MEMORY_BUS: load.memory if load else None,
@@ -108,47 +108,47 @@ class NvmlGpu:
             "engines": tuple(
                 EngineLoad(name=n, util_percent=p) for n, p in engines.items() if p is not None
             ),
-            "temperature_c": self._either(temperature_calls, nvml.NVML_TEMPERATURE_GPU),
-            "power_w": _watts(self._ask(nvml.nvmlDeviceGetPowerUsage)),
-            "clock_mhz": self._ask(nvml.nvmlDeviceGetClockInfo, nvml.NVML_CLOCK_GRAPHICS),
-            "memory_clock_mhz": self._ask(nvml.nvmlDeviceGetClockInfo, nvml.NVML_CLOCK_MEM),
-            "fan_percent": self._ask(nvml.nvmlDeviceGetFanSpeed),
+            "temperature_c": self._query_either(temperature_calls, nvml.NVML_TEMPERATURE_GPU),
+            "power_w": _watts(self._query(nvml.nvmlDeviceGetPowerUsage)),
+            "clock_mhz": self._query(nvml.nvmlDeviceGetClockInfo, nvml.NVML_CLOCK_GRAPHICS),
+            "memory_clock_mhz": self._query(nvml.nvmlDeviceGetClockInfo, nvml.NVML_CLOCK_MEM),
+            "fan_percent": self._query(nvml.nvmlDeviceGetFanSpeed),
             "throttle_reasons": self._throttle_reasons(),
         }
 
     def _slow_fields(self) -> dict[str, Any]:
         link = PcieLink(
-            generation=self._ask(nvml.nvmlDeviceGetCurrPcieLinkGeneration),
-            width=self._ask(nvml.nvmlDeviceGetCurrPcieLinkWidth),
-            max_generation=self._ask(nvml.nvmlDeviceGetMaxPcieLinkGeneration),
-            max_width=self._ask(nvml.nvmlDeviceGetMaxPcieLinkWidth),
+            generation=self._query(nvml.nvmlDeviceGetCurrPcieLinkGeneration),
+            width=self._query(nvml.nvmlDeviceGetCurrPcieLinkWidth),
+            max_generation=self._query(nvml.nvmlDeviceGetMaxPcieLinkGeneration),
+            max_width=self._query(nvml.nvmlDeviceGetMaxPcieLinkWidth),
         )
         self._mig_handles = self._find_mig_instances()
         return {
-            "power_limit_w": _watts(self._ask(nvml.nvmlDeviceGetEnforcedPowerLimit)),
-            "max_clock_mhz": self._ask(nvml.nvmlDeviceGetMaxClockInfo, nvml.NVML_CLOCK_GRAPHICS),
+            "power_limit_w": _watts(self._query(nvml.nvmlDeviceGetEnforcedPowerLimit)),
+            "max_clock_mhz": self._query(nvml.nvmlDeviceGetMaxClockInfo, nvml.NVML_CLOCK_GRAPHICS),
             "pcie": None if link == PcieLink() else link,
             "ecc": self._ecc(),
         }
 
-    def _either(self, functions: tuple[Callable[..., Any], ...], *arguments: object) -> Any:
+    def _query_either(self, functions: tuple[Callable[..., Any], ...], *arguments: object) -> Any:
         """NVIDIA has renamed some calls, and a driver may have only one of the two."""
-        answers = (self._ask(function, *arguments) for function in functions)
+        answers = (self._query(function, *arguments) for function in functions)
         return next((answer for answer in answers if answer is not None), None)
 
     def _throttle_reasons(self) -> tuple[str, ...] | None:
         new_call = nvml.nvmlDeviceGetCurrentClocksEventReasons
-        bits = self._either((new_call, nvml.nvmlDeviceGetCurrentClocksThrottleReasons))
+        bits = self._query_either((new_call, nvml.nvmlDeviceGetCurrentClocksThrottleReasons))
         return None if bits is None else tuple(w for bit, w in _THROTTLE_BITS.items() if bits & bit)
 
     def _ecc(self) -> Ecc | None:
-        if (modes := self._ask(nvml.nvmlDeviceGetEccMode)) is None:
+        if (modes := self._query(nvml.nvmlDeviceGetEccMode)) is None:
             return None
         if not modes[0]:
             return Ecc(enabled=False)
         kinds = (nvml.NVML_MEMORY_ERROR_TYPE_CORRECTED, nvml.NVML_MEMORY_ERROR_TYPE_UNCORRECTED)
         corrected, uncorrected = (
-            self._ask(nvml.nvmlDeviceGetTotalEccErrors, k, nvml.NVML_VOLATILE_ECC) for k in kinds
+            self._query(nvml.nvmlDeviceGetTotalEccErrors, k, nvml.NVML_VOLATILE_ECC) for k in kinds
         )
         return Ecc(enabled=True, corrected_errors=corrected, uncorrected_errors=uncorrected)
 
@@ -168,19 +168,19 @@ class NvmlGpu:
         return {"memory_shared": unified and self._mig_handles is None}
 
     def _find_mig_instances(self) -> dict[MigInstance, Any] | None:
-        modes = self._ask(nvml.nvmlDeviceGetMigMode)
+        modes = self._query(nvml.nvmlDeviceGetMigMode)
         if not modes or modes[0] != nvml.NVML_DEVICE_MIG_ENABLE:
             return None
         found = {}
-        for index in range(min(self._ask(nvml.nvmlDeviceGetMaxMigDeviceCount) or 0, 64)):
-            if handle := self._ask(nvml.nvmlDeviceGetMigDeviceHandleByIndex, index):
+        for index in range(min(self._query(nvml.nvmlDeviceGetMaxMigDeviceCount) or 0, 64)):
+            if handle := self._query(nvml.nvmlDeviceGetMigDeviceHandleByIndex, index):
                 name = self._calls.value(nvml.nvmlDeviceGetName, handle)
                 uuid = self._calls.value(nvml.nvmlDeviceGetUUID, handle)
                 profile = name.rpartition("MIG ")[2] if name else None
                 found[MigInstance(index=index, name=profile, uuid=uuid)] = handle
         return found
 
-    def _users(self) -> dict[str, Any]:
+    def _process_fields(self) -> dict[str, Any]:
         if self._mig_handles is None:
             found = nvml_processes.listed(self._calls, self._handle)
             found = found and nvml_processes.with_load(self._calls, self._handle, found)

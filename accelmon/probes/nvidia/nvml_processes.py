@@ -68,15 +68,15 @@ def _lister(kind: str) -> Callable[[Any], list[tuple[int, int]]] | None:
     words = {"": 2, "_v2": 3, "_v3": 4 if _has_long_entries() else 3}[version]
 
     def fetch(handle: Any) -> list[tuple[int, int]]:
-        room = 32
+        capacity = 32
         while True:
-            count, rows = ctypes.c_uint(room), (ctypes.c_uint64 * words * room)()
+            count, rows = ctypes.c_uint(capacity), (ctypes.c_uint64 * words * capacity)()
             status = exported(stem + version)(handle, ctypes.byref(count), rows)
             if status == nvml.NVML_SUCCESS:
                 return [(row[0] & 0xFFFFFFFF, row[1]) for row in rows[: count.value]]
-            if status != nvml.NVML_ERROR_INSUFFICIENT_SIZE or room > _MAX_PROCESSES:
+            if status != nvml.NVML_ERROR_INSUFFICIENT_SIZE or capacity > _MAX_PROCESSES:
                 raise nvml.NVMLError(status)
-            room = 2 * min(max(room, count.value), _MAX_PROCESSES)
+            capacity = 2 * min(max(capacity, count.value), _MAX_PROCESSES)
 
     fetch.__name__ = stem
     return fetch

@@ -21,7 +21,7 @@ _WHY_NO_DRIVER: dict[str, tuple[ProbeState, str]] = {
         "No NVIDIA driver: libnvidia-ml.so.1 was not found.",
     ),
     "NVML_ERROR_DRIVER_NOT_LOADED": ("absent", "NVIDIA's kernel module is not loaded."),
-    "NVML_ERROR_NO_PERMISSION": ("denied", "This user may not talk to the NVIDIA driver."),
+    "NVML_ERROR_NO_PERMISSION": ("denied", "This user has no permission to use the NVIDIA driver."),
 }
 
 
@@ -39,7 +39,7 @@ def probe(channel: Channel) -> None:
     driver, xids = _driver(), XidWatch()
     places = bound if any_asleep and len(bound) == count else range(count)
     threads = [GpuThread(NvmlGpu(place, driver, xids)) for place in places]
-    facts = None if "--bare-pids" in sys.argv else process_facts.ProcessFacts(LIVE, _is_genuine)
+    facts = None if "--bare-pids" in sys.argv else process_facts.ProcessFacts(LIVE, _pid_matches)
     for _ in channel.requests():
         gpus, warning = read_all(threads, facts), outdated() if threads else None
         channel.send(gpus=gpus, error=warning, error_code=warning and PYNVML_UNUSABLE)
@@ -58,8 +58,8 @@ def _driver() -> Device:
     )
 
 
-def _is_genuine(pid: int) -> bool:
-    """In a container NVML may give the host's ids, and a stranger here may have the same one."""
+def _pid_matches(pid: int) -> bool:
+    """In a container NVML may give the host's ids, and another process may have the same one."""
     if not processes.holds(os.getpid(), _CONTROL_NODE):  # as under WSL, so it proves nothing
         return True
     holds = processes.holds(pid, _CONTROL_NODE)

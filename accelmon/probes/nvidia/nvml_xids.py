@@ -1,4 +1,4 @@
-"""Xid errors as NVML announces them. That needs no privilege, but tells only of new ones."""
+"""Xid errors from NVML events. These need no privilege, but report only new errors."""
 
 import contextlib
 import ctypes

@@ -1,4 +1,4 @@
-"""NVIDIA GPUs, through a resident child. NVML keeps a GPU awake for as long as it is open."""
+"""NVIDIA GPUs, through a long-lived child. NVML keeps a GPU awake for as long as it is open."""
 
 import contextlib
 import time
@@ -18,33 +18,35 @@ class NvmlProber(gpu_reports.GpuProber):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._rest = sleep.IdlePause()
+        self._idle_pause = sleep.IdlePause()
 
     async def readings(self) -> AsyncGenerator[Reading, None]:
         while True:
-            if undisturbed := self._undisturbed(bound := inventory.bound_to(LIVE, "nvidia")):
-                yield Reading(devices=undisturbed)
+            if unread_gpus := self._left_unread(bound := inventory.bound_to(LIVE, "nvidia")):
+                yield Reading(devices=unread_gpus)
                 await next_tick(self.interval_s)
                 continue
             expected = tuple(map(self._as_known, bound))
             async with contextlib.aclosing(self._while_open(expected)) as readings:
                 async for reading in readings:
                     is_idle = reading.state == "ok" and all(map(sleep.is_idle, reading.devices))
-                    self._rest.observe(is_idle, time.monotonic())
+                    self._idle_pause.observe(is_idle, time.monotonic())
                     yield reading
-                    if inventory.bound_to(LIVE, "nvidia") != bound or self._undisturbed(bound):
+                    if inventory.bound_to(LIVE, "nvidia") != bound or self._left_unread(bound):
                         break  # which closes NVML
             if reading.state not in ("ok", "starting"):
                 await self._backoff.wait()
 
-    def _undisturbed(self, bound: list[str]) -> tuple[Device, ...]:
-        """The GPUs, if all are asleep or should be given the chance."""
+    def _left_unread(self, bound: list[str]) -> tuple[Device, ...]:
+        """The GPUs, if all are suspended or polling is paused so that they can suspend."""
         folders, now_s = [f"{inventory.PCI_DEVICES}/{gpu}" for gpu in bound], time.monotonic()
         if all(sleep.is_asleep(LIVE, folder) for folder in folders) and bound:
-            self._rest.observe(False, now_s)
+            self._idle_pause.observe(False, now_s)
             return tuple(self._as_known(a).without_readings("asleep", sleep.ASLEEP) for a in bound)
-        if self._rest.is_due(now_s) and all(sleep.has_slept(LIVE, folder) for folder in folders):
-            return tuple(self._as_known(a).without_readings("ok", sleep.RESTING) for a in bound)
+        if self._idle_pause.is_due(now_s) and all(
+            sleep.has_suspended(LIVE, folder) for folder in folders
+        ):
+            return tuple(self._as_known(a).without_readings("ok", sleep.PAUSED) for a in bound)
         return ()
 
     def _as_known(self, address: str) -> Device:

@@ -7,7 +7,7 @@ from accelmon.probes.isolation.channel import Channel, serve
 def probe(channel: Channel) -> None:
     try:
         import pynvml
-    except (ImportError, SyntaxError) as error:  # removed along with its twin, or for Python 2
+    except (ImportError, SyntaxError) as error:  # removed with another package, or for Python 2
         channel.send(error=f"can't import pynvml: {error}", error_code=PYNVML_UNUSABLE)
         return
     try:

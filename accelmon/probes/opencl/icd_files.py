@@ -15,8 +15,8 @@ from accelmon.threads import TimedCalls
 _DEFAULT_VENDORS = "/etc/OpenCL/vendors"
 _MAX_PATH_BYTES = 4096
 _DEVICE_NODES = ("/dev/dri/*", "/dev/accel/*", "/dev/nvidia[0-9]*", "/dev/kfd")
-_LOOK_EVERY_S = 2
-_LOOK_TIMEOUT_S = 3
+_SCAN_EVERY_S = 2
+_SCAN_TIMEOUT_S = 3
 
 
 @dataclass(frozen=True)
@@ -50,26 +50,26 @@ def installed(root: Sysroot = LIVE, environment: Mapping[str, str] = os.environ)
 
 
 class DriverWatch:
-    """Tells when OpenCL's or OpenVINO's answer may have changed; asking them is too dear.
+    """Detects when OpenCL's or OpenVINO's devices may have changed; polling them is too slow.
 
     Its methods raise StuckError: pip and conda put .icd files under the home folder.
     """
 
     def __init__(self, rescan: Rescan) -> None:
         self._rescan = rescan
-        self._calls = TimedCalls(_LOOK_TIMEOUT_S)
+        self._calls = TimedCalls(_SCAN_TIMEOUT_S)
         self._seen: object = None
 
     async def mark(self) -> list[IcdEntry]:
         """The drivers now, which `changed` compares with."""
-        self._seen = entries, _ = await self._look()
+        self._seen = entries, _ = await self._scan()
         return entries
 
     async def changed(self) -> None:
-        while await self._look() == self._seen:
-            await self._rescan.wait(_LOOK_EVERY_S)
+        while await self._scan() == self._seen:
+            await self._rescan.wait(_SCAN_EVERY_S)
 
-    async def _look(self) -> tuple[list[IcdEntry], object]:
+    async def _scan(self) -> tuple[list[IcdEntry], object]:
         entries = await self._calls.call_async("reading the .icd files", installed)
         nodes = [sorted(glob.glob(pattern)) for pattern in _DEVICE_NODES]
         return entries, (nodes, self._rescan.count)

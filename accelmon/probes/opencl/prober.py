@@ -26,7 +26,7 @@ class OpenClProber(MachineProber):
     def __post_init__(self) -> None:
         self._watch = DriverWatch(self.rescan)
         self._children: dict[str, Child] = {}
-        self._room = asyncio.Semaphore(_MAX_AT_ONCE)
+        self._slots = asyncio.Semaphore(_MAX_AT_ONCE)
 
     async def readings(self) -> AsyncIterator[Reading]:
         results: dict[IcdEntry, _Result] = {}
@@ -51,7 +51,7 @@ class OpenClProber(MachineProber):
             await self._watch.changed()
 
     async def _probe(self, entry: IcdEntry) -> _Result:
-        """Raises ChildError only for trouble that is not this driver's fault."""
+        """Raises ChildError only for a failure that is not this driver's fault."""
         icd = Icd(source=entry.source, library=entry.library, state="unloadable", error=entry.error)
         if entry.library is None:
             return icd, ()
@@ -60,10 +60,10 @@ class OpenClProber(MachineProber):
         )
         imported = False
         try:
-            async with self._room, child.running() as conversation:
-                await conversation.receive(_Reply, START_DEADLINE_S)
+            async with self._slots, child.running() as connection:
+                await connection.receive(_Reply, START_DEADLINE_S)
                 imported = True
-                reply = await conversation.receive(_Reply, DRIVER_DEADLINE_S)
+                reply = await connection.receive(_Reply, DRIVER_DEADLINE_S)
         except ChildError as error:
             if not imported and not child.stuck:
                 raise

@@ -31,7 +31,7 @@ def probe(channel: Channel) -> None:
 
 
 def _load_error(library: str) -> str | None:
-    """The loader skips a driver without a word, so try its steps again to get the reason."""
+    """The loader skips a bad driver silently, so repeat its steps to get the reason."""
     try:
         driver = ctypes.CDLL(library, os.RTLD_LAZY)
     except OSError as error:

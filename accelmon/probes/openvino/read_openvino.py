@@ -21,13 +21,13 @@ def probe(channel: Channel) -> None:
 
 
 def _all_devices(core: Any) -> list[str]:
-    """Listing devices asks every plugin, and MYRIAD's would scan the bus under a boot's feet."""
+    """Listing devices asks every plugin, and MYRIAD's would scan the bus during a boot."""
     try:
         core.get_versions("MYRIAD")["MYRIAD"]
     except (RuntimeError, KeyError):
         return list(core.available_devices)
     named = [name for plugin in ("CPU", "GPU", "NPU") for name in _devices_of(core, plugin)]
-    return named + ["MYRIAD"] * bool(usb_sysfs.myriad_links())
+    return [*named, "MYRIAD"] if usb_sysfs.myriad_links() else named
 
 
 def _devices_of(core: Any, plugin: str) -> list[str]:
@@ -35,7 +35,7 @@ def _devices_of(core: Any, plugin: str) -> list[str]:
         ids = core.get_property(plugin, "AVAILABLE_DEVICES")
     except RuntimeError:
         return []
-    return [f"{plugin}.{id_}" for id_ in ids] if len(ids) > 1 else [plugin] * len(ids)
+    return [plugin] if len(ids) == 1 else [f"{plugin}.{id_}" for id_ in ids]
 
 
 def _describe(core: Any, names: list[str]) -> list[dict[str, str]]:

@@ -30,7 +30,7 @@ _ELSEWHERE = {
     "libhsa-runtime64.so.1": ("../opt/rocm*/lib",),
 }
 _OPENVINO_LIBRARIES = ("runtime/lib/*", "deployment_tools/inference_engine/lib/*", "*/*/lib/*/*")
-_TELLING_LIBRARIES = ("libclDNN64.so", "libinference_engine.so", "libopenvino.so")
+_KEY_LIBRARIES = ("libclDNN64.so", "libinference_engine.so", "libopenvino.so")
 _FIRMWARE_FOLDERS = ("/lib/firmware", "/lib/firmware/updates", "/usr/lib/firmware")
 _UDEV_FOLDERS = [f"{base}/udev/rules.d" for base in ("/etc", "/run", "/usr/lib", "/lib")]
 _DRIVER_VERSION = re.compile(r"\b[0-9]{3,4}\.[0-9]{1,3}(?:\.[0-9]{1,3})?\b")
@@ -116,7 +116,7 @@ def myriad_runtimes(root: Sysroot, environment: Mapping[str, str]) -> tuple[str,
     for home in _homes(root, environment):
         prefixes += root.glob(home, "*")[:_MAX_PREFIXES] + root.glob(home, "*conda*/envs/*")
     scripts = []
-    with contextlib.suppress(UserError):  # a mistake in the settings is told elsewhere
+    with contextlib.suppress(UserError):  # a mistake in the settings is reported elsewhere
         for runtime in config.load().runtime.values() if root.live else ():
             if runtime.python:
                 prefixes.append(str(Path(os.path.expanduser(runtime.python)).parent.parent))
@@ -155,13 +155,13 @@ def _install(
     root, home = libraries.root, libraries.root.resolve(folder) + "/"
     paths = (path for each in _OPENVINO_LIBRARIES for path in root.glob(folder, f"{each}/*.so"))
     names = set(map(os.path.basename, paths))
-    telling = [name for name in _TELLING_LIBRARIES if name in names]
-    unreachable = tuple(name for name in telling if not libraries.find(name))
+    key_libraries = [name for name in _KEY_LIBRARIES if name in names]
+    unreachable = tuple(name for name in key_libraries if not libraries.find(name))
     searched = filter(None, environment.get("LD_LIBRARY_PATH", "").split(":"))
     return OpenVinoInstall(
         setup_script=script,
         unreachable_libraries=unreachable,
         sourced=any(root.resolve(path).startswith(home) for path in searched)
-        or bool(telling and not unreachable),
+        or bool(key_libraries and not unreachable),
         has_myriad_plugin=any("myriad" in name.lower() for name in names),
     )

@@ -55,8 +55,8 @@ def read(root: Sysroot, user: str) -> HostSystem:
 
 def _hypervisor(root: Sysroot, adapters: list[str]) -> str | None:
     firmware = (root.text(f"/sys/class/dmi/id/{name}") for name in ("sys_vendor", "product_name"))
-    for clue in (" ".join(firmware), *adapters):
-        if name := next((name for key, name in _HYPERVISORS.items() if key in clue.lower()), None):
+    for text in (" ".join(firmware), *adapters):
+        if name := next((name for key, name in _HYPERVISORS.items() if key in text.lower()), None):
             return name
     flagged = re.search(r"^flags\s*:.* hypervisor\b", root.text("/proc/cpuinfo", 8192), re.M)
     return "a hypervisor" if flagged or adapters else None

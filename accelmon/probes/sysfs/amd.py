@@ -30,12 +30,12 @@ def amdgpu(gauges: Gauges) -> Fields:
         "memory_clock_mhz": _levels(gauges, "pp_dpm_mclk")[0],
         "fan_rpm": gauges.number(f"{hwmon}/fan1_input", most=100_000),
         "pcie": None if is_apu else gauges.pcie(),
-        "notes": ("Its power includes the CPU's.",) if is_apu else (),
+        "notes": ("The power reading includes the CPU.",) if is_apu else (),
     }
 
 
 def _memory_bytes(gauges: Gauges, which: str, is_apu: bool) -> float | None:
-    """An APU's VRAM is only a small carve-out; the rest of its work lies in GTT."""
+    """An APU's VRAM is only a small carve-out; the rest of its memory is GTT."""
     pools = ("vram", "gtt") if is_apu else ("vram",)
     sizes = [gauges.number(f"{gauges.folder}/mem_info_{pool}_{which}") for pool in pools]
     return None if None in sizes else sum(filter(None, sizes))

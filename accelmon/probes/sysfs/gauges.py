@@ -1,4 +1,4 @@
-"""What a family's reader works with: one device's files, and rates from its counters."""
+"""What a driver's reader works with: one device's files, and rates from its counters."""
 
 import time
 from collections.abc import Callable
@@ -32,7 +32,7 @@ class _Counter:
 
 
 class Gauges:
-    """`on_read` is told of each file before it is read, so that one which blocks can be named."""
+    """`on_read` is called before each file is read, so that one which blocks can be named."""
 
     def __init__(self, root: Sysroot, site: DevicePaths, on_read: Callable[[str], None]) -> None:
         self.root = root

@@ -24,12 +24,12 @@ def i915(gauges: Gauges) -> Fields:
     tile = f"{card}/gt/gt0"
     counters = tile if gauges.root.exists(f"{tile}/rc6_residency_ms") else f"{card}/power"
     clock_mhz = gauges.megahertz(f"{card}/gt_act_freq_mhz", f"{tile}/rps_act_freq_mhz")
-    counts_rest = gauges.number(f"{counters}/rc6_enable") != 0
+    has_rc6 = gauges.number(f"{counters}/rc6_enable") != 0
     awake_percent = _awake_percent(gauges, f"{counters}/rc6_residency_ms", clock_mhz)
     return _sensors(gauges) | {
         "clock_mhz": clock_mhz,
         "max_clock_mhz": gauges.megahertz(f"{card}/gt_RP0_freq_mhz", f"{tile}/rps_RP0_freq_mhz"),
-        "awake_percent": awake_percent if counts_rest else None,
+        "awake_percent": awake_percent if has_rc6 else None,
         "throttle_reasons": _throttle_reasons(gauges, f"{tile}/throttle_reason_"),
     }
 
@@ -63,11 +63,11 @@ def npu(gauges: Gauges) -> Fields:
 
 
 def _awake_percent(gauges: Gauges, path: str, clock_mhz: float | None) -> float | None:
-    resting_ms_per_s = gauges.rate(path)
-    # A GPU whose clock stands still is resting, so a counter that does not move is not counting.
-    if resting_ms_per_s is None or (resting_ms_per_s == 0 and clock_mhz == 0):
+    idle_ms_per_s = gauges.rate(path)
+    # A GPU whose clock is 0 is idle, so an idle counter that does not grow is not working.
+    if idle_ms_per_s is None or (idle_ms_per_s == 0 and clock_mhz == 0):
         return None
-    return percent(1 - resting_ms_per_s / 1000)
+    return percent(1 - idle_ms_per_s / 1000)
 
 
 def _sensors(gauges: Gauges) -> Fields:

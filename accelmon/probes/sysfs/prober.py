@@ -1,4 +1,4 @@
-"""Every accelerator that the kernel knows of, through a resident child if any is to be read."""
+"""Every accelerator that the kernel knows of, through a long-lived child if any is to be read."""
 
 import contextlib
 from collections.abc import AsyncGenerator

@@ -29,7 +29,7 @@ def probe(channel: Channel) -> None:
     for _ in channel.requests():
         sites = inventory.sites()
         for site in threads.keys() - sites:
-            threads[site].dismiss()
+            threads[site].stop()
         threads = {s: threads.get(s) or GpuThread(SysfsGpu(root, s, open_handles)) for s in sites}
         nodes = frozenset(node for site in threads for node in site.device.nodes)
         timeout_s = _FIRST_SEARCH_TIMEOUT_S if search.result is None else _SEARCH_TIMEOUT_S

@@ -48,7 +48,7 @@ def v3d(gauges: Gauges) -> Fields:
 def mali(gauges: Gauges) -> Fields:
     switch = f"{gauges.folder}/profiling"
     mask = _PROFILING_MASKS[gauges.device.driver or ""]
-    off = f"Its driver counts load only after: echo {mask} | sudo tee {switch}"
+    off = f"The driver reports load only after: echo {mask} | sudo tee {switch}"
     return other(gauges) | {"notes": (off,) if gauges.number(switch) == 0 else ()}
 
 
@@ -73,8 +73,8 @@ def _kgsl_load_percent(gauges: Gauges) -> float | None:
         busy, total = map(int, times.groups())
         if 0 < total >= busy:
             return percent(busy / total)
-    if told := re.fullmatch(r"(100|[0-9]{1,2}) ?%", gauges.text(rounded)):
-        return int(told[1])
+    if match := re.fullmatch(r"(100|[0-9]{1,2}) ?%", gauges.text(rounded)):
+        return int(match[1])
     return 0 if times and times.groups() == ("0", "0") else None
 
 
@@ -90,7 +90,7 @@ def find_jetson(root: Sysroot) -> list[DevicePaths]:
         _soc_site(path, "NVIDIA", "Jetson GPU", "nvgpu")
         for path in root.glob("/sys/class/devfreq", "*")
         if root.text(f"{path}/device/of_node/name").rstrip("\0") in _JETSON_GPUS
-        and root.exists(f"{path}/device/load")  # other makers call their node "gpu" too
+        and root.exists(f"{path}/device/load")  # other vendors call their node "gpu" too
     ]
 
 

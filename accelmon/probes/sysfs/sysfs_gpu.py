@@ -14,9 +14,12 @@ from accelmon.probes.sysfs.gauges import DevicePaths, Gauges
 from accelmon.probes.sysroot import Sysroot
 
 _NOT_READ = {
-    **{each.kernel_driver: f"{each.label} gives no readings for it" for each in LIBRARIES.values()},
-    "vfio-pci": "it is set aside for a virtual machine (vfio-pci)",
-    "pci-stub": "it is set aside for a virtual machine (pci-stub)",
+    **{
+        each.kernel_driver: f"{each.label} gives no readings for this device"
+        for each in LIBRARIES.values()
+    },
+    "vfio-pci": "reserved for passthrough to a virtual machine (vfio-pci)",
+    "pci-stub": "reserved for passthrough to a virtual machine (pci-stub)",
 }
 _HIDDEN = "Other users' or containers' processes are hidden"
 
@@ -34,7 +37,7 @@ class SysfsGpu:
         self._driver = DRIVERS.get(site.device.driver or "", KernelDriver())
         self._gauges = Gauges(root, site, self._note_call)
         self._meter = ClientMeter(root, site.device.id, site.device.driver or "")
-        self._rest = sleep.IdlePause()
+        self._idle_pause = sleep.IdlePause()
         self._seen_handles: set[Handle] = set()
 
     def read(self) -> Device:
@@ -46,9 +49,9 @@ class SysfsGpu:
     def _read(self) -> Device:
         device, open_handles, now_s = self.identity, self._open_handles(), time.monotonic()
         if device.driver is None and self.site.class_folder is None:
-            return device.without_readings("no-driver", "no kernel driver is bound to it")
+            return device.without_readings("no-driver", "no kernel driver is bound to the device")
         if sleep.is_asleep(self._root, self.site.folder):
-            self._rest.observe(False, now_s)
+            self._idle_pause.observe(False, now_s)
             self._gauges.forget_counters()
             return device.without_readings("asleep", sleep.ASLEEP)
         if device.driver in _NOT_READ:
@@ -56,12 +59,12 @@ class SysfsGpu:
 
         handles = {handle for node in device.nodes for handle in open_handles.handles.get(node, ())}
         if handles - self._seen_handles:
-            self._rest.cut_short()
+            self._idle_pause.cancel()
         self._seen_handles = handles
-        if self._rest.is_due(now_s) and sleep.has_slept(self._root, self.site.folder):
-            return device.without_readings("ok", sleep.RESTING)
+        if self._idle_pause.is_due(now_s) and sleep.has_suspended(self._root, self.site.folder):
+            return device.without_readings("ok", sleep.PAUSED)
         device = self._measure(handles, open_handles)
-        self._rest.observe(sleep.is_idle(device), now_s)
+        self._idle_pause.observe(sleep.is_idle(device), now_s)
         return device
 
     def _measure(self, handles: set[Handle], open_handles: OpenHandles) -> Device:
@@ -70,12 +73,12 @@ class SysfsGpu:
         device = replace(self.identity, state="ok", **known)
         self.identity = replace(self.identity, name=device.name, memory_shared=device.memory_shared)
 
-        self._note_call("its clients' fdinfo")
+        self._note_call("the clients' fdinfo")
         usage = self._meter.read(handles, self._unplaced(open_handles), shared=device.memory_shared)
         return _with_usage(device, usage, self._driver, complete=open_handles.complete)
 
     def _unplaced(self, open_handles: OpenHandles) -> list[Handle]:
-        """Only a partial copy of a machine's files leaves it open whose node a client has."""
+        """Handles whose device is unknown, which happens only in a partial sysroot."""
         if self._root.live:
             return []
         unknown_nodes = open_handles.handles.keys() - open_handles.nodes
@@ -100,22 +103,22 @@ def _with_usage(device: Device, usage: Usage, driver: KernelDriver, *, complete:
         clock_mhz=usage.clock_mhz if device.clock_mhz is None else device.clock_mhz,
     )
     if device.util_percent is not None or driver.gives_load:
-        return device if complete else _noting(device, f"{_HIDDEN}.")
+        return device if complete else _with_note(device, f"{_HIDDEN}.")
 
     seen_percent, awake_percent = busiest(usage.engines), device.awake_percent
     if complete and seen_percent is not None:
         return replace(device, util_percent=seen_percent)
     if seen_percent is not None and (seen_percent >= 1 or awake_percent is None):
         device = replace(device, util_percent=seen_percent, util_bound="lower")
-        return _noting(device, f"{_HIDDEN}, so the load is at least this.")
+        return _with_note(device, f"{_HIDDEN}, so the load is at least this.")
     if awake_percent is not None:
         why = "No client reports its work" if complete else _HIDDEN
         device = replace(device, util_percent=awake_percent, util_bound="upper")
-        return _noting(device, f"{why}, so this is the time awake: the load is at most this.")
+        return _with_note(device, f"{why}, so this is the time awake: the load is at most this.")
     if complete and not usage.processes and device.nodes:
         return replace(device, util_percent=0)
-    return device if complete else _noting(device, f"{_HIDDEN}.")
+    return device if complete else _with_note(device, f"{_HIDDEN}.")
 
 
-def _noting(device: Device, note: str) -> Device:
+def _with_note(device: Device, note: str) -> Device:
     return replace(device, notes=(*device.notes, note))
