@@ -1,10 +1,8 @@
 """One list of devices from what each probe saw, tied to their OpenCL and OpenVINO names."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
-from typing import TypeVar
 
 from accelmon.model.device import Device, OpenClDevice, OpenClPlatform, OpenVinoDevice
 from accelmon.model.job import myriad_name
@@ -13,10 +11,8 @@ from accelmon.probes.linux import pci_names
 from accelmon.probes.prober import Reading
 from accelmon.probes.records import VendorLibrary
 
-T = TypeVar("T")
-
 _FIELDS = [field.name for field in fields(Device) if field.name not in ("reason", "late_s")]
-_NOT_OURS = "{} does not list it; a container or job sees only the GPUs that it is given"
+_NOT_LISTED = "{} does not list this GPU; a container or job sees only its assigned GPUs"
 
 
 def gpus(readings: Mapping[str, Reading]) -> list[Device]:
@@ -27,7 +23,7 @@ def gpus(readings: Mapping[str, Reading]) -> list[Device]:
         reading = readings[library.name]
         merged += _claim(reading.devices, unclaimed, library)
         error = None if reading.state == "ok" else reading.error
-        if reason := error or (_NOT_OURS.format(library.label) if reading.devices else None):
+        if reason := error or (_NOT_LISTED.format(library.label) if reading.devices else None):
             unclaimed |= {
                 gpu.id: replace(gpu, reason=reason)
                 for gpu in unclaimed.values()
@@ -39,16 +35,18 @@ def gpus(readings: Mapping[str, Reading]) -> list[Device]:
 def _claim(
     listed: Sequence[Device], unclaimed: dict[str, Device], by: VendorLibrary
 ) -> list[Device]:
-    """A library's devices, completed by their twins, which are taken out of `unclaimed`."""
-    twins = {gpu.id: unclaimed.pop(gpu.id) for gpu in listed if gpu.id in unclaimed}
+    """A library's devices, merged with their sysfs entries, which leave `unclaimed`."""
+    matches = {gpu.id: unclaimed.pop(gpu.id) for gpu in listed if gpu.id in unclaimed}
     # NVML gives no address for a GPU that is lost, hung or part of a Jetson. It counts in the
     # order of their addresses, so where as many are left over on both sides they are the same.
-    if unplaced := [gpu.id for gpu in listed if gpu.address_unknown]:
+    if without_address := [gpu.id for gpu in listed if gpu.address_unknown]:
         drivers = (by.kernel_driver, *by.other_drivers)
         left_over = [unclaimed.pop(g.id) for g in list(unclaimed.values()) if g.driver in drivers]
-        if len(left_over) == len(unplaced):
-            twins |= zip(unplaced, left_over, strict=True)
-    return [_completed(gpu, twins[gpu.id]) if gpu.id in twins else gpu for gpu in listed]
+        if len(left_over) == len(without_address):
+            matches |= zip(without_address, left_over, strict=True)
+    return [
+        _filled_from_sysfs(gpu, matches[gpu.id]) if gpu.id in matches else gpu for gpu in listed
+    ]
 
 
 def linked(
@@ -56,7 +54,7 @@ def linked(
     platforms: Sequence[OpenClPlatform],
     offered: Sequence[OpenVinoDevice],
 ) -> tuple[tuple[Device, ...], tuple[OpenClPlatform, ...]]:
-    platforms = tuple(_placed(platform, devices) for platform in platforms)
+    platforms = tuple(_with_device_ids(platform, devices) for platform in platforms)
     opencl_names = {d.device_id: d.name for p in reversed(platforms) for d in p.devices}
     devices = [
         replace(d, opencl_name=opencl_names[d.id]) if d.id in opencl_names else d for d in devices
@@ -67,36 +65,33 @@ def linked(
     return tuple(_named(d, openvino_names.get(d.id)) for d in devices), platforms
 
 
-def _completed(gpu: Device, twin: Device) -> Device:
+def _filled_from_sysfs(gpu: Device, sysfs_gpu: Device) -> Device:
     """A library's view, with its gaps filled from the kernel's."""
     if gpu.state != "ok" or gpu.reason:
-        twin = twin.without_readings("unknown", "")
+        sysfs_gpu = sysfs_gpu.without_readings("unknown", "")
     gaps = (name for name in _FIELDS if getattr(gpu, name) in (None, ()) and name != "processes")
-    filled = {name: getattr(twin, name) for name in gaps}
-    shared = gpu.memory_shared or twin.memory_shared
-    return replace(gpu, id=twin.id, address_unknown=False, memory_shared=shared, **filled)
+    filled = {name: getattr(sysfs_gpu, name) for name in gaps}
+    shared = gpu.memory_shared or sysfs_gpu.memory_shared
+    return replace(gpu, id=sysfs_gpu.id, address_unknown=False, memory_shared=shared, **filled)
 
 
-def _placed(platform: OpenClPlatform, devices: Sequence[Device]) -> OpenClPlatform:
-    """By address; failing that, where its maker has but one GPU here."""
-    ids = {device.id for device in devices}
-    by_vendor = _grouped((d for d in devices if d.kind == "gpu"), lambda d: d.vendor)
-    own_by_vendor = _grouped((d for d in platform.devices if d.type == "GPU"), _vendor)
+def _with_device_ids(platform: OpenClPlatform, devices: Sequence[Device]) -> OpenClPlatform:
+    """Match by PCI address, or else by vendor if that vendor has only one GPU here."""
 
     def owner(device: OpenClDevice) -> str | None:
-        if device.pci_address in ids:
-            return device.pci_address
+        if device.pci_address:
+            return next((d.id for d in devices if d.id == device.pci_address), None)
         vendor = _vendor(device)
-        alone = own_by_vendor[vendor] == [device] and len(by_vendor[vendor]) == 1
-        return by_vendor[vendor][0].id if vendor and alone and not device.pci_address else None
+        listed = [d for d in devices if d.kind == "gpu" and d.vendor == vendor]
+        offered = [d for d in platform.devices if d.type == "GPU" and _vendor(d) == vendor]
+        return listed[0].id if vendor and len(listed) == 1 and offered == [device] else None
 
-    return replace(
-        platform, devices=tuple(replace(d, device_id=owner(d)) for d in platform.devices)
-    )
+    placed = tuple(replace(device, device_id=owner(device)) for device in platform.devices)
+    return replace(platform, devices=placed)
 
 
 def _vendor(device: OpenClDevice) -> str | None:
-    """Makers off the PCI bus give an id of their own choice, but their name is plain."""
+    """Vendors of non-PCI devices use arbitrary ids, so they are matched by name."""
     words = (device.vendor or "").lower().split()
     named = (vendor for vendor in registry.VENDORS if vendor.name.lower() in words)
     vendor = registry.BY_PCI_ID.get(device.vendor_id or 0) or next(named, None)
@@ -119,10 +114,3 @@ def _named(device: Device, openvino_name: str | None) -> Device:
     if device.opencl_name and device.name == pci_names.plain_name(device):
         device = replace(device, name=device.opencl_name)
     return replace(device, openvino_name=openvino_name) if openvino_name else device
-
-
-def _grouped(items: Iterable[T], key: Callable[[T], str | None]) -> dict[str | None, list[T]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return groups

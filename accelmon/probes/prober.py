@@ -1,6 +1,7 @@
-"""What every prober gives, and the pacing that they share."""
+"""The prober interface, and the polling and retry timing that all probers share."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -35,7 +36,7 @@ class Prober(Protocol):
     name: str
 
     def readings(self) -> AsyncIterator[Reading]:
-        """Readings for ever, each within a bounded time. Trouble is a reading, not an error."""
+        """Endless readings, each in bounded time. A failure is a reading, not an exception."""
 
 
 @dataclass
@@ -59,7 +60,7 @@ async def next_tick(period_s: float) -> None:
 
 
 class Rescan:
-    """Lets the user cut short the wait before a slow or failed probe is tried again."""
+    """Lets the user skip the wait before a slow or failed probe is retried."""
 
     def __init__(self) -> None:
         self.count = 0
@@ -71,11 +72,9 @@ class Rescan:
         self._requested.clear()
 
     async def wait(self, timeout_s: float) -> None:
-        try:
+        with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(timeout_s):
                 await self._requested.wait()
-        except TimeoutError:
-            return
 
 
 class Backoff:

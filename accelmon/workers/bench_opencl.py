@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import platform
 from typing import Any
 
 from worker_channel import WorkerChannel
@@ -31,21 +30,19 @@ def benchmark(channel: WorkerChannel, job: dict[str, Any]) -> None:
         precision="f32",
     )
     with failing_as("device-not-available"):
-        versions = {
-            "opencl": device.handle.platform.version.strip(),
-            "opencl_driver": device.handle.driver_version.strip(),
-            "pyopencl": pyopencl.VERSION_TEXT,
-            "python": platform.python_version(),
-        }
-    channel.send("facts", versions=versions)
+        channel.send_versions(
+            opencl=device.handle.platform.version.strip(),
+            opencl_driver=device.handle.driver_version.strip(),
+            pyopencl=pyopencl.VERSION_TEXT,
+        )
 
     channel.enter("compile")
     with timed(channel, "compile"):
-        rig = KernelSet(device.handle)
+        kernels = KernelSet(device.handle)
 
     channel.enter("first-inference")
     with timed(channel, "calibration"):
-        peaks = Peaks(channel, rig)
+        peaks = Peaks(channel, kernels)
 
     channel.enter("measure")
     PeaksMeter(channel, job, peaks).measure()

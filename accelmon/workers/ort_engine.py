@@ -61,8 +61,7 @@ class OnnxRuntimeSession:
                 why = f"accelmon can't make the input {each.name}, of type {each.type}"
                 raise JobError("precision-unsupported", why)
             self._declared[each.name] = each.shape
-            sizes = [str(size) if isinstance(size, int) else "?" for size in each.shape]
-            inputs.append(Input(each.name, sizes, _ELEMENT_TYPES[each.type]))
+            inputs.append(Input(each.name, _sizes(each.shape), _ELEMENT_TYPES[each.type]))
         return inputs
 
     def reshape(self, inputs: list[Input]) -> None:
@@ -70,15 +69,11 @@ class OnnxRuntimeSession:
         fed: dict[str, set[int]] = {}
         for each in inputs:
             declared = self._declared[each.name]
-            sizes = [str(size) if isinstance(size, int) else "?" for size in declared]
-            own = Input(each.name, sizes or None, "")  # an unknown rank reads as a scalar's
+            own = Input(each.name, _sizes(declared) or None, "")  # no rank reads as a scalar
             for shape in each.data_shapes:
                 if not model_shapes.fits(own, shape):
-                    raise JobError(
-                        "shape-unsupported",
-                        f"{shape} does not fit {own}",
-                        "ONNX Runtime can set only the sizes that the model leaves open (?).",
-                    )
+                    fix = "ONNX Runtime can set only the model's dynamic dimensions (?)."
+                    raise JobError("shape-unsupported", f"{shape} does not fit {own}", fix)
                 for name, size in zip(declared, shape):
                     if isinstance(name, str):
                         fed.setdefault(name, set()).add(size)
@@ -93,7 +88,7 @@ class OnnxRuntimeSession:
         elif self._choice.name != "CPU" and not self._job["skip_warmup"]:
             options.enable_profiling = self._profiling = self._job["iterations"] != 0
             options.profile_file_prefix = f"{scratch_folder}/profile"
-        with _explained():
+        with _classified_errors():
             self._session = self._choice.open_session(self._job["model"], options)
         self._session.disable_fallback()  # or a provider's error would move the run to the CPU
         if records:
@@ -116,38 +111,42 @@ class OnnxRuntimeSession:
         return f"Nodes: {counts or 'not known'}"
 
     def warm_up(self) -> None:
-        with _explained():
+        with _classified_errors():
             self._session.run(None, self._feeds[0][0])
         if self._profiling:
             self._nodes = ort_providers.profiled_nodes(self._session)
 
     def measure(self, meter: Meter) -> None:
         turns = itertools.cycle(range(len(self._feeds[0])))
-        starting, over = threading.Lock(), threading.Event()
+        starting, finished = threading.Lock(), threading.Event()
 
         def serve_request(feeds: list[dict[str, Any]]) -> None:
             try:
                 while True:
                     with starting:  # a Meter is for one thread at a time
-                        if over.is_set() or not meter.keep_going():
+                        if finished.is_set() or not meter.keep_going():
                             return
                         arrays = feeds[next(turns)]
                     start_s = perf_counter()
                     self._session.run(None, arrays)
                     meter.record(1000 * (perf_counter() - start_s))
             finally:
-                over.set()
+                finished.set()
 
         # This thread serves one too, because its stack is the one that a stall shows.
-        with _explained(), ThreadPoolExecutor(self.requests) as pool:
+        with _classified_errors(), ThreadPoolExecutor(self.requests) as pool:
             others = [pool.submit(serve_request, feeds) for feeds in self._feeds[1:]]
             serve_request(self._feeds[0])
             for other in others:
                 other.result()
 
 
+def _sizes(declared: list[int | str | None]) -> list[str]:
+    return [str(size) if isinstance(size, int) else "?" for size in declared]
+
+
 @contextmanager
-def _explained() -> Iterator[None]:
+def _classified_errors() -> Iterator[None]:
     try:
         yield
     except Exception as error:

@@ -31,7 +31,9 @@ def without_absent(job: dict[str, Any], load_plugin: Callable[[str], object]) ->
 
     head, members = devices(job)
     present = list(filter(starts, members)) if head == "AUTO" else []
-    return {**job, "device": f"AUTO:{','.join(present)}"} if [] != present != members else job
+    if present and present != members:
+        return {**job, "device": f"AUTO:{','.join(present)}"}
+    return job
 
 
 def for_device(text: str | None, device: str, job: dict[str, Any]) -> str | None:
@@ -39,9 +41,8 @@ def for_device(text: str | None, device: str, job: dict[str, Any]) -> str | None
     head, members = devices(job)
     values = dict(entry.rpartition(":")[::2] for entry in text.split(",")) if text else {}
     for name in values.keys() - {"", head, *members}:
-        raise JobError(
-            "setting-refused", f"{text} names {name}, which is not in -d {job['device']}"
-        )
+        message = f"{text} names {name}, which is not in -d {job['device']}"
+        raise JobError("setting-refused", message)
     return values.get(device) or values.get("")
 
 
@@ -52,7 +53,7 @@ def from_file(job: dict[str, Any]) -> dict[str, dict[str, Any]]:
         with open(path, "rb") as file:
             config = json.loads(file.read(_MAX_CONFIG_BYTES))
         if not isinstance(config, dict) or not all(isinstance(v, dict) for v in config.values()):
-            raise ValueError("it must hold an object for each device")
+            raise ValueError("the file must contain an object for each device")
     except (ValueError, RecursionError) as error:
         fix = 'Write it as {"CPU": {"NUM_STREAMS": "2"}}, in at most 1 MiB.'
         raise JobError("setting-refused", f"{path} can't be read: {error}", fix) from None
@@ -63,11 +64,10 @@ def properties(job: dict[str, Any]) -> dict[str, Any]:
     config, (head, members) = from_file(job), devices(job)
 
     def own(device: str) -> dict[str, Any]:
+        precision = for_device(job["infer_precision"], device, job)
         flags = {
             "NUM_STREAMS": for_device(job["streams"], device, job),
-            "INFERENCE_PRECISION_HINT": (
-                for_device(job["infer_precision"], device, job) or ""
-            ).lower(),
+            "INFERENCE_PRECISION_HINT": precision and precision.lower(),
             "INFERENCE_NUM_THREADS": device == "CPU" and job["threads"],
             "ENABLE_CPU_PINNING": device == "CPU" and job["pin"],
         }
@@ -82,15 +82,14 @@ def properties(job: dict[str, Any]) -> dict[str, Any]:
     else:
         settings = own(head)
     # The default hint gives way to one in the file.
-    if job["hint"] != "none" and (
-        job["hint"] != "throughput" or "PERFORMANCE_HINT" not in settings
-    ):
+    file_decides = job["hint"] == "throughput" and "PERFORMANCE_HINT" in settings
+    if job["hint"] != "none" and not file_decides:
         settings["PERFORMANCE_HINT"] = job["hint"].upper()
     if job["requests"]:
         settings["PERFORMANCE_HINT_NUM_REQUESTS"] = str(job["requests"])
     if wants_counters(job):
         settings["PERF_COUNT"] = "YES"
-    if job["batch"] and (head in _VIRTUAL[:2] or head.startswith("GPU")):
+    if job["batch"] and (head in ("AUTO", "MULTI") or head.startswith("GPU")):
         settings["ALLOW_AUTO_BATCHING"] = "NO"
     return settings
 
@@ -103,6 +102,8 @@ def _as_text(values: dict[str, Any]) -> dict[str, Any]:
     def text(value: Any) -> Any:
         if isinstance(value, dict):
             return _as_text(value)
-        return ("NO", "YES")[value] if isinstance(value, bool) else str(value)
+        if isinstance(value, bool):
+            return "YES" if value else "NO"
+        return str(value)
 
     return {key: text(value) for key, value in values.items()}

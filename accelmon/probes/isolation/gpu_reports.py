@@ -1,4 +1,4 @@
-"""Asking a resident child for its GPUs, and judging those whose driver does not answer."""
+"""Polling a long-lived child for its GPUs, and marking those whose driver does not respond."""
 
 import asyncio
 import contextlib
@@ -67,19 +67,16 @@ async def _follow(
     """Readings from the first reply on. Loads are rates, so they need a second one to settle."""
     first_s: float | None = None
     while True:
-        devices = tuple(gpu.verdict() for gpu in reply.gpus if gpu.ever_read or gpu.blocked)
+        devices = tuple(gpu.current_device() for gpu in reply.gpus if gpu.ever_read or gpu.blocked)
         whole = len(devices) == len(reply.gpus)
         first_s = first_s or (time.monotonic() if whole else None)
         has_rates = first_s is not None and time.monotonic() - first_s >= _FIRST_WINDOW_S
         settled = whole and (has_rates or not any(map(_has_counters, devices)))
         state: ProbeState = "ok" if whole or devices else "starting"
+        error, code = reply.error, reply.error_code
         if faults := [debug_log.record("reading a GPU", g.fault) for g in reply.gpus if g.fault]:
-            yield Reading(state="failed", error=faults[0], devices=devices, settled=settled)
-        else:
-            error, code = reply.error, reply.error_code
-            yield Reading(
-                state=state, error=error, error_code=code, devices=devices, settled=settled
-            )
+            state, error, code = "failed", faults[0], None
+        yield Reading(state=state, error=error, error_code=code, devices=devices, settled=settled)
 
         undecided = any(gpu.late_s and not gpu.blocked for gpu in reply.gpus)
         if whole and not settled:

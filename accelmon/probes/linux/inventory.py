@@ -16,7 +16,7 @@ _PCI_ADDRESS = re.compile(r"[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 _NODE_CLASSES = {"/sys/class/drm": "/dev/dri", "/sys/class/accel": "/dev/accel"}
 _NODE_NAME = re.compile(r"(card|renderD|accel)\d+")
 
-_RECOUNT_EVERY_S = 10
+_RESCAN_EVERY_S = 10
 VIRTUAL_ADAPTERS = {
     "15ad": "VMware",
     "80ee": "VirtualBox",
@@ -38,6 +38,7 @@ _SOC_GPUS = {
 
 @dataclass(frozen=True)
 class PciFunction:
+    folder: str
     address: str
     pci_id: str
     base_class: int
@@ -48,8 +49,9 @@ class PciFunction:
 
 
 def accelerators(root: Sysroot) -> list[DevicePaths]:
+    on_pci = (_pci_site(root, each, kind) for each in pci_functions(root) if (kind := _kind(each)))
     off_pci = (site for vendor in VENDORS if vendor.find for site in vendor.find(root))
-    found = {site.device.id: site for site in (*_on_pci(root), *off_pci)}
+    found = {site.device.id: site for site in (*on_pci, *off_pci)}
     for classes, node_folder in _NODE_CLASSES.items():
         for name in sorted(filter(_NODE_NAME.fullmatch, root.names(classes))):
             site = _behind_node(root, f"{classes}/{name}", found)
@@ -69,16 +71,19 @@ class Inventory:
     def __init__(self, root: Sysroot) -> None:
         self._root = root
         self._sites: list[DevicePaths] = []
-        self._outline: object = None
-        self._counted_s = 0.0
+        self._signature: object = None
+        self._scanned_s = 0.0
 
     def sites(self) -> list[DevicePaths]:
-        if self._look() != self._outline or time.monotonic() - self._counted_s > _RECOUNT_EVERY_S:
+        if (
+            self._read_signature() != self._signature
+            or time.monotonic() - self._scanned_s > _RESCAN_EVERY_S
+        ):
             self._sites = accelerators(self._root)
-            self._outline, self._counted_s = self._look(), time.monotonic()
+            self._signature, self._scanned_s = self._read_signature(), time.monotonic()
         return self._sites
 
-    def _look(self) -> object:
+    def _read_signature(self) -> object:
         folders = (PCI_DEVICES, *_NODE_CLASSES, "/sys/class/kgsl", "/sys/class/devfreq")
         drivers = [self._root.link(f"{site.folder}/driver") for site in self._sites]
         return drivers, [sorted(self._root.names(folder)) for folder in folders]
@@ -92,14 +97,6 @@ def pci_functions(root: Sysroot) -> list[PciFunction]:
 def bound_to(root: Sysroot, driver: str) -> list[str]:
     """The PCI addresses of a driver's devices."""
     return sorted(filter(_PCI_ADDRESS.fullmatch, root.names(f"/sys/bus/pci/drivers/{driver}")))
-
-
-def _on_pci(root: Sysroot) -> list[DevicePaths]:
-    return [
-        _pci_site(root, f"{PCI_DEVICES}/{function.address}", function, kind)
-        for function in pci_functions(root)
-        if (kind := _kind(function))
-    ]
 
 
 def _kind(function: PciFunction) -> DeviceKind | None:
@@ -117,24 +114,24 @@ def _vendor(function: PciFunction) -> Vendor:
 def _pci_function(root: Sysroot, folder: str, address: str) -> PciFunction:
     numbers = [root.text(f"{folder}/{name}").lower() for name in ("vendor", "device", "class")]
     if match := re.fullmatch(r"0x([0-9a-f]{4}) 0x([0-9a-f]{4}) 0x([0-9a-f]{6})", " ".join(numbers)):
-        return PciFunction(address, f"{match[1]}:{match[2]}", int(match[3], 16) >> 16)
-    event = _uevent(root, folder)  # which says the same
-    told = f"{event.get('PCI_ID')} {event.get('PCI_CLASS')}".lower()
-    if match := re.fullmatch(r"([0-9a-f]{4}:[0-9a-f]{4}) ([0-9a-f]{1,6})", told):
-        return PciFunction(address, match[1], int(match[2], 16) >> 16)
-    return PciFunction(address, "", 0)
+        return PciFunction(folder, address, f"{match[1]}:{match[2]}", int(match[3], 16) >> 16)
+    event = _uevent(root, folder)  # which has the same ids
+    ids = f"{event.get('PCI_ID')} {event.get('PCI_CLASS')}".lower()
+    if match := re.fullmatch(r"([0-9a-f]{4}:[0-9a-f]{4}) ([0-9a-f]{1,6})", ids):
+        return PciFunction(folder, address, match[1], int(match[2], 16) >> 16)
+    return PciFunction(folder, address, "", 0)
 
 
-def _pci_site(root: Sysroot, folder: str, function: PciFunction, kind: DeviceKind) -> DevicePaths:
+def _pci_site(root: Sysroot, function: PciFunction, kind: DeviceKind) -> DevicePaths:
     device = Device(
         id=function.address,
         kind=kind,
         state="unknown",
         vendor=_vendor(function).name or None,
         pci_id=function.pci_id or None,
-        driver=_driver(root, folder),
+        driver=_driver(root, function.folder),
     )
-    return DevicePaths(device, folder)
+    return DevicePaths(device, function.folder)
 
 
 def _behind_node(
@@ -145,29 +142,28 @@ def _behind_node(
     event, driver = _uevent(root, folder), _driver(root, folder) or ""
     linked_name = os.path.basename(root.resolve(folder)) if root.link(folder) else ""
     name = event.get("PCI_SLOT_NAME") or linked_name
+    is_accel = node.startswith("accel")
     if name in found:
         return found[name]
     if _PCI_ADDRESS.fullmatch(name):
         function = _pci_function(root, folder, name)
         computes = node.startswith("renderD") and function.pci_id[:4] not in VIRTUAL_ADAPTERS
-        kind = (
-            "npu" if node.startswith("accel") else _kind(function) or ("gpu" if computes else None)
-        )
-        return _pci_site(root, folder, function, kind) if kind else None
+        kind = "npu" if is_accel else _kind(function) or ("gpu" if computes else None)
+        return _pci_site(root, function, kind) if kind else None
     if not name:  # a copy without links, in which only the driver ties a device's nodes together
-        twins = (site for site in found.values() if site.device.driver == driver)
-        if twin := next(twins, None):
-            return twin
-    maker = _SOC_GPUS.get(driver.partition("_")[0])
+        same_driver = (site for site in found.values() if site.device.driver == driver)
+        if first := next(same_driver, None):
+            return first
+    soc_gpu = _SOC_GPUS.get(driver.partition("_")[0])
     drives_display_for_kgsl = driver.startswith("msm") and "kgsl-3d0" in found
-    if not node.startswith("accel") and (maker is None or drives_display_for_kgsl):
+    if not is_accel and (soc_gpu is None or drives_display_for_kgsl):
         return None
     device = Device(
         id=name or node,
-        kind="gpu" if maker else "npu",
-        name=" ".join(maker) if maker else None,
+        kind="gpu" if soc_gpu else "npu",
+        name=" ".join(soc_gpu) if soc_gpu else None,
         state="unknown",
-        vendor=maker[0] if maker else None,
+        vendor=soc_gpu[0] if soc_gpu else None,
         driver=driver or None,
         memory_shared=True,
     )

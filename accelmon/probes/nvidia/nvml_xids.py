@@ -1,4 +1,4 @@
-"""Xid errors as NVML announces them. That needs no privilege, but tells only of new ones."""
+"""Xid errors from NVML events. These need no privilege, but report only new errors."""
 
 import contextlib
 import ctypes
@@ -44,9 +44,8 @@ class XidWatch:
                 if error.value != nvml.NVML_ERROR_TIMEOUT:
                     time.sleep(_RETRY_S)
             else:
-                self._seen[_address(event.device)].append(
-                    Xid(time=time.time(), code=event.eventData)
-                )
+                xid = Xid(time=time.time(), code=event.eventData)
+                self._seen[_address(event.device)].append(xid)
 
 
 def _address(handle: Any) -> int | None:
