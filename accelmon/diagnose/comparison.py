@@ -127,12 +127,12 @@ def _mixed(side: Sequence[Measured]) -> Iterator[str]:
     names = {n: None for each in others for n in first | each if first.get(n) != each.get(n)}
     if names:
         ids = ", ".join(run.id for run, _ in side)
-        yield f"Runs {ids} are pooled, though they differ in {', '.join(names)}."
+        yield f"Runs {ids} are combined, although they differ in {', '.join(names)}."
 
 
 def _warnings(run: Run) -> Iterator[str]:
     if run.state != "finished":
-        yield f"Run {run.id} is {run.state}, so its figures are of a part of it."
+        yield f"Run {run.id} is {run.state}, so its results are partial."
     doubts = (finding for finding in run.findings if has_trait(finding.id, Trait.SKEWS_RESULT))
     yield from (f"Run {run.id}: {finding.title}." for finding in doubts)
     for use in run.device_use:

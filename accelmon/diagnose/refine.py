@@ -164,5 +164,5 @@ def _cleared(symptom: Finding, checkup: Checkup) -> Finding:
     if undecided:
         held = (f"{binary.name}'s code could not be compared: no GPU's capability is known here.",)
         return replace(symptom, evidence=symptom.evidence + held)
-    checked = f"{binary.name} holds code for this machine's GPU, so that is not the cause."
+    checked = f"{binary.name} has code for this machine's GPU, so that is not the cause."
     return replace(symptom, evidence=(*symptom.evidence, checked), fix=_STALE_CACHE)

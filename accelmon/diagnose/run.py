@@ -28,7 +28,7 @@ def reported_failure(run: Run, cause: str | None, message: str, fix: str | None)
         ),
         "shape-unsupported": (f"{run.name} needs another input shape", "Check -shape and -b."),
         "input-unusable": (
-            f"An input does not suit {run.name}",
+            f"An input does not fit {run.name}",
             "Check -i against the model's inputs.",
         ),
         "setting-refused": ("A setting can't be used", "Check the flags against this device."),
@@ -77,7 +77,7 @@ def _unexplained_failure(run: Run, last_output: Sequence[str]) -> Finding:
     when = "" if run.job.program and run.phase == "start" else f" in the {run.phase} phase"
     fix = None
     if run.signal == "SIGKILL":
-        fix = "Nobody asked accelmon to stop it. Look for the OOM killer in `dmesg`."
+        fix = "accelmon did not send this signal. Look for the OOM killer in `dmesg`."
     elif run.signal and run.phase == "compile" and run.device != "CPU":
         fix = engines.of(run.job).compile_crash_fix
     return Finding(
@@ -95,7 +95,7 @@ def not_started(run: Run, error: Exception) -> Finding:
     return Finding(
         id="run-failed",
         severity="error",
-        title=f"It could not be started: {getattr(error, 'strerror', None) or error}",
+        title=f"The run could not be started: {getattr(error, 'strerror', None) or error}",
         evidence=(str(error),),
         fix="A script needs a first line such as #!/bin/sh." if no_format else None,
         subject=f"run {run.id}",
@@ -107,19 +107,19 @@ def lost_supervisor(run: Run) -> Finding:
         return Finding(
             id="run-lost",
             severity="warning",
-            title=f"No updates from {run.host}; the run may still be going there",
-            evidence=("It was started on another host or in another container.",),
-            fix=f"Run `accelmon show {run.id}` there. If that is gone for good, delete the run's "
-            "folder; `prune` never will.",
+            title=f"No updates from {run.host}; the run may still be active there",
+            evidence=("The run was started on another host or in another container.",),
+            fix=f"Run `accelmon show {run.id}` there. If that host no longer exists, delete the "
+            "run's folder; `prune` never will.",
             subject=f"run {run.id}",
         )
     return Finding(
         id="run-lost",
         severity="warning",
-        title="Its supervisor is gone" + (", but its worker lives" if run.worker_alive else ""),
+        title="Supervisor lost" + ("; the worker is still running" if run.worker_alive else ""),
         evidence=(
             f"The last status is from the {run.phase} phase. The supervisor was killed, the "
-            "machine restarted, or the disk stopped taking writes. The figures so far are kept.",
+            "machine restarted, or the disk became unwritable. The results so far are kept.",
         ),
         fix=f"`accelmon stop {run.id}` ends the worker." if run.worker_alive else None,
         subject=f"run {run.id}",
@@ -131,9 +131,10 @@ def survivors(run: Run, processes: Sequence[str], *, signalled: bool) -> Finding
     return Finding(
         id="run-left-processes",
         severity="error" if signalled else "info",
-        title="Some of its processes " + ("outlived SIGKILL" if signalled else "are still running"),
+        title="Some of the run's processes "
+        + ("survived SIGKILL" if signalled else "are still running"),
         evidence=(", ".join(processes),),
-        fix=stuck if signalled else f"`accelmon show {run.id}` has what they write from now on.",
+        fix=stuck if signalled else f"`accelmon show {run.id}` shows their further output.",
         subject=f"run {run.id}",
     )
 
@@ -142,9 +143,9 @@ def other_load(run: Run, evidence: str) -> Finding:
     return Finding(
         id="device-busy",
         severity="warning",
-        title="Other work shared its device",
+        title="Other work shared the run's device",
         evidence=(evidence,),
-        fix="Its figures may be too low. Run it again when the device is quiet.",
+        fix="The results may be too low. Repeat the run when the device is idle.",
         subject=f"run {run.id}",
     )
 
@@ -153,7 +154,7 @@ def storage_trouble(run: Run, reason: str) -> Finding:
     return Finding(
         id="run-storage",
         severity="warning",
-        title="Its folder could not be written, so its output and graph have gaps",
+        title="The run's folder could not be written, so its output and graph have gaps",
         evidence=(reason,),
         fix="Free some space, or set XDG_STATE_HOME to another disk.",
         subject=f"run {run.id}",
@@ -184,7 +185,7 @@ def sweep_cut_short(run: Run, reason: str) -> Finding:
     return Finding(
         id="run-sweep-ended",
         severity="warning",
-        title="The next run of its sweep could not be started",
+        title="The next run of the sweep could not be started",
         evidence=(reason,),
         subject=f"run {run.id}",
     )
@@ -194,7 +195,7 @@ def torn_log(run_id: str, path: str) -> Finding:
     return Finding(
         id="run-log-torn",
         severity="info",
-        title="One of its logs ends in a torn line, which is skipped",
+        title="A log of the run ends in an incomplete line, which is skipped",
         evidence=(path,),
         subject=f"run {run_id}",
     )
@@ -213,18 +214,18 @@ def fallback(run: Run) -> Finding | None:
             id="device-fallback",
             severity="info",  # even a GPU's provider leaves shape arithmetic to the CPU
             title=f"Only part of the model ran on {wanted}",
-            evidence=(f"Asked for {run.device}; it executes on {', '.join(used)}.",),
+            evidence=(f"Asked for {run.device}; the model runs on {', '.join(used)}.",),
             fix=f"`accelmon show {run.id}` has the number of nodes that each provider took.",
             subject=f"run {run.id}",
         )
     return Finding(
         id="device-fallback",
         severity="warning",
-        title=f"It ran on {'+'.join(used)}, not on {wanted}",
-        evidence=(f"Asked for {run.device}; it executes on {', '.join(used)}.",),
+        title=f"The model ran on {'+'.join(used)}, not on {wanted}",
+        evidence=(f"Asked for {run.device}; the model runs on {', '.join(used)}.",),
         fix=own_fix.format(id=run.id)
         if own_fix
-        else f"Run with -d {wanted} to see why that device was passed over.",
+        else f"Run with -d {wanted} to see why that device was skipped.",
         subject=f"run {run.id}",
     )
 
@@ -235,6 +236,6 @@ def unreadable_folder(run_id: str, reason: str) -> Finding:
         severity="warning",
         title=f"Run {run_id} can't be read",
         evidence=(reason,),
-        fix="Other runs are not affected. Delete its folder to be rid of this warning.",
+        fix="Other runs are not affected. Delete this run's folder to remove the warning.",
         subject=f"run {run_id}",
     )

@@ -20,13 +20,13 @@ _THREAD_STATES = {
     "R": "running",
     "S": "sleeping",
 }
-_IF_NORMAL = "If such pauses are normal for it, give --longest-pause or --stall-after."
+_IF_NORMAL = "If such pauses are normal for this program, give --longest-pause or --stall-after."
 _FIXES: dict[StallVerdict, str] = {
-    "stopped": "Something sent it SIGSTOP, or a debugger holds it. `kill -CONT {pid}` resumes it.",
-    "blocked": "A driver or a disk is not answering. Read `sudo dmesg`; it may not be killable.",
-    "waiting": "It waits for a device, a lock or input that does not come.",
-    "spinning": "It is busy but gets nowhere, as when it polls a stuck GPU kernel.",
-    "unknown": "Its threads can't be read.",
+    "stopped": "SIGSTOP or a debugger stopped the process. `kill -CONT {pid}` resumes it.",
+    "blocked": "A driver or a disk is not responding. Read `sudo dmesg`; SIGKILL may not work.",
+    "waiting": "The process waits for a device, a lock or input that does not come.",
+    "spinning": "The process is busy but makes no progress, as when it polls a stuck GPU kernel.",
+    "unknown": "The process's threads can't be read.",
 }
 
 
@@ -86,8 +86,8 @@ def ongoing(run: Run) -> Finding:
 
 
 def fatal(run: Run) -> Finding:
-    title = f"It hung for {summaries.stall(run.stalls[-1])}"
-    return _error(run, title, f"--kill-after ended it. {_if_normal(run)}")
+    title = f"The run hung for {summaries.stall(run.stalls[-1])}"
+    return _error(run, title, f"--kill-after ended the run. {_if_normal(run)}")
 
 
 def past(run: Run) -> Finding:
@@ -95,9 +95,9 @@ def past(run: Run) -> Finding:
     return Finding(
         id="run-stalled",
         severity="warning",
-        title=f"It had {units.count(len(run.stalls), 'stall')}, {total} in all",
+        title=f"The run had {units.count(len(run.stalls), 'stall')}, {total} in total",
         evidence=run.stalls[-1].evidence,
-        fix=f"Its throughput and latency include that time. {_if_normal(run)}".strip(),
+        fix=f"The throughput and latency include that time. {_if_normal(run)}".strip(),
         subject=f"run {run.id}",
     )
 

@@ -59,7 +59,7 @@ def _located(symptom: Finding, root: Sysroot, program: str | None) -> Finding:
     missing = dependencies.describe_missing(libraries, symptom.subject, nearby, lookup)
     if not missing.copies:
         return symptom
-    copies = (f"a copy lies at {path}" for path in missing.copies)
+    copies = (f"a copy is at {path}" for path in missing.copies)
     return replace(
         symptom, evidence=(*symptom.evidence, *copies), fix=diagnose_binary.how_to_provide(missing)
     )

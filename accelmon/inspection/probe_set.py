@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 _RECORDS = {record.name: record for record in registry.PROBES}
 _NOT_YET = Reading(state="starting", settled=False)
-_LEFT_OUT = Reading(state="absent", error="It was not asked.")
+_LEFT_OUT = Reading(state="absent", error="This probe was not run.")
 _NOT_LOADED = Reading(state="absent", error="No driver library is loaded with --sysroot.")
 
 

@@ -15,12 +15,12 @@ _STATE = Family("device_state", "1 for the state that the device is in, 0 for th
 _LOAD = Family("device_utilization_ratio", "Load. Unless bound is exact, only a bound on it.")
 _ENGINE_LOAD = Family("device_engine_utilization_ratio", "One engine's load, or a bound on it.")
 _PROCESSES = Family("device_processes", "Processes that this user sees on the device.")
-_THROTTLED = Family("device_throttle_reason", "1 for each reason that holds the clock down now.")
+_THROTTLED = Family("device_throttle_reason", "1 for each reason that throttles the clock now.")
 _ECC_ERRORS = Family("device_ecc_errors_total", "Memory errors since the driver was loaded.")
 _PCIE_GENERATION = Family("device_pcie_generation", "The PCIe link's generation now.")
 _PCIE_LANES = Family("device_pcie_lanes", "The PCIe link's width now.")
 _MIG_USED = Family("device_mig_memory_used_bytes", "Memory in use in a MIG instance.")
-_MIG_SIZE = Family("device_mig_memory_size_bytes", "All of a MIG instance's memory.")
+_MIG_SIZE = Family("device_mig_memory_size_bytes", "Total memory of a MIG instance.")
 _USB_SPEED = Family("device_usb_speed_bytes_per_second", "The USB link's signalling rate.")
 
 # A field of Device, the factor to its base unit, and its family.
@@ -28,11 +28,11 @@ _READINGS = (
     ("late_s", 1, Family("device_reading_delay_seconds", "Age of readings while a call is slow.")),
     ("awake_percent", _PERCENT, Family("device_awake_ratio", "Share of time spent awake.")),
     ("memory_used_bytes", 1, Family("device_memory_used_bytes", "Memory in use.")),
-    ("memory_reserved_bytes", 1, Family("device_memory_reserved_bytes", "The driver's reserve.")),
-    ("memory_total_bytes", 1, Family("device_memory_size_bytes", "All of its memory.")),
+    ("memory_reserved_bytes", 1, Family("device_memory_reserved_bytes", "Reserved by the driver.")),
+    ("memory_total_bytes", 1, Family("device_memory_size_bytes", "Total memory.")),
     ("temperature_c", 1, Family("device_temperature_celsius", "Temperature.")),
     ("power_w", 1, Family("device_power_watts", "Power draw.")),
-    ("power_limit_w", 1, Family("device_power_limit_watts", "The limit on its power draw.")),
+    ("power_limit_w", 1, Family("device_power_limit_watts", "Power limit.")),
     ("clock_mhz", _MEGA, Family("device_clock_hertz", "Core clock.")),
     ("max_clock_mhz", _MEGA, Family("device_clock_max_hertz", "Highest core clock.")),
     ("memory_clock_mhz", _MEGA, Family("device_memory_clock_hertz", "Memory clock.")),

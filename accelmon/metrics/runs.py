@@ -8,7 +8,7 @@ from accelmon.jobs import targets
 from accelmon.metrics.families import Family, Samples, scaled, summed
 from accelmon.model.run import ACTIVE_STATES, Run
 
-_RUNS = summed("runs", "Runs in each state; lost ones count while their worker lives.")
+_RUNS = summed("runs", "Runs in each state; lost ones count while their worker runs.")
 _THROUGHPUT = summed("run_throughput_per_second", "Current rate, summed over active runs.")
 _LATENCY = Family("run_latency_seconds", "Latency so far, of the slowest active run.")
 _STALL = Family("run_stall_duration_seconds", "The longest stall that is going on, or 0.")

@@ -56,11 +56,12 @@ def remedies(stick: Device) -> list[RecoveryAction]:
 
 
 def _stop_holder(stick: Device) -> RecoveryAction:
-    title = "Stop the program that holds it, and wait for the stick's own watchdog"
+    title = "Stop the program that holds the stick, and wait for the stick's own watchdog"
     if not stick.processes:
         hidden = stick.processes is None
         return RecoveryAction(
-            title=title, obstacle="another user holds it" if hidden else "nothing holds it"
+            title=title,
+            obstacle="another user holds the stick" if hidden else "nothing holds the stick",
         )
     tasks = [task for holder in stick.processes if (task := processes.read(holder.pid))]
     store = RunStore()
@@ -84,7 +85,7 @@ def _stop_holder(stick: Device) -> RecoveryAction:
 
 
 def _reset(stick: Device) -> RecoveryAction:
-    title = "Reset it over USB, which cuts no power"
+    title = "Reset the USB device, which does not cut its power"
     if not stick.usb or not (node := stick.usb.node):
         return RecoveryAction(title=title, obstacle=_NOT_ON_BUS)
 
@@ -100,7 +101,7 @@ def _reset(stick: Device) -> RecoveryAction:
 
 
 def _reauthorise(stick: Device) -> RecoveryAction:
-    title = "Have the kernel drop it and take it on again"
+    title = "De-authorize and re-authorize the USB device"
     if not stick.usb:
         return RecoveryAction(title=title, obstacle=_NOT_ON_BUS)
     switch = usb_sysfs.DEVICES / stick.usb.path / "authorized"
@@ -108,10 +109,10 @@ def _reauthorise(stick: Device) -> RecoveryAction:
 
 
 def _switch_port(socket: Socket) -> RecoveryAction:
-    title = "Switch its port off and on"
+    title = "Disable and re-enable the USB port"
     switches = [twin.folder / "disable" for twin in socket.twins]
     if not switches[0].exists():
-        return RecoveryAction(title=title, obstacle="this needs Linux 6.0, and its hub on the bus")
+        return RecoveryAction(title=title, obstacle="this needs Linux 6.0, and the hub on the bus")
     disconnects = _where_ganged(socket)
     return _toggle(title, disconnects, [(s, "1") for s in switches], [(s, "0") for s in switches])
 
@@ -128,7 +129,7 @@ def _cycle_power(socket: Socket) -> RecoveryAction:
             raise OSError(" ".join((result.stderr or result.stdout).split())[:300])
 
     return RecoveryAction(
-        title="Cut its port's power with uhubctl, if the hub can",
+        title="Power-cycle the USB port with uhubctl, if the hub supports that",
         disconnects=_where_ganged(socket),
         command=shlex.join(["sudo", *command]),
         obstacle=None if program else "uhubctl is not installed",
@@ -137,12 +138,14 @@ def _cycle_power(socket: Socket) -> RecoveryAction:
 
 
 def _restart_controller(socket: Socket) -> RecoveryAction:
-    title = "Remove the USB controller and find it again"
+    title = "Remove the USB controller and rescan the PCI bus"
     if socket.controller is None:
-        return RecoveryAction(title=title, obstacle="its controller is not a PCI device")
+        return RecoveryAction(title=title, obstacle="the USB controller is not a PCI device")
     others = socket.others_on_controller()
     warning = "; that may be your disk or your network"
-    disconnects = f"everything on it: {', '.join(others)}{warning}" if others else _NOTHING
+    disconnects = (
+        f"everything on the controller: {', '.join(others)}{warning}" if others else _NOTHING
+    )
     remove = PCI / "devices" / socket.controller / "remove"
     return _toggle(title, disconnects, [(remove, "1")], [(PCI / "rescan", "1")])
 

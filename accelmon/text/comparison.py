@@ -30,7 +30,7 @@ def of_comparison(comparison: Comparison) -> Facts:
 
 def verdict(comparison: Comparison) -> str:
     if comparison.verdict == "too short to tell":
-        return "too short to tell; measure for 2 s or more, or give three runs a side"
+        return "too short to tell; measure for 2 s or more, or give three runs for each side"
     clear = comparison.verdict in ("faster", "slower")
     return (
         f"B is {abs(comparison.change_percent):.1f}% {comparison.verdict}"

@@ -173,8 +173,8 @@ def of_steps(steps: Iterable[RecoveryStep]) -> Facts:
     for step in steps:
         facts += [GAP, (f"Step {step.number}", step.title)]
         if step.command or not step.obstacle:
-            facts.append(("", f"It disconnects {step.disconnects}."))
-        facts += listed("", [f"Not from here: {step.obstacle}."] if step.obstacle else [])
+            facts.append(("", f"This step disconnects {step.disconnects}."))
+        facts += listed("", [f"accelmon can't do this: {step.obstacle}."] if step.obstacle else [])
         facts += listed("", [f"By hand: {step.command}"] if step.command else [])
     return facts
 

@@ -146,7 +146,7 @@ def run_state(run: Run) -> str:
     if run.active:
         return run.state if run.state == "queued" else f"{run.state} ({run.phase})"
     if run.worker_alive:
-        return f"lost, but its worker ({run.pid}) lives"
+        return f"supervisor lost; the worker ({run.pid}) is still running"
     if run.state == "failed" and (run.signal or run.job.program):
         return f"failed ({run.signal or f'exit code {run.exit_code}'})"
     return run.state

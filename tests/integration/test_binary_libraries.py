@@ -105,7 +105,7 @@ def test_an_unsourced_openvino_is_named_with_its_script(tmp_path):
     plugin = binaries.library(tmp_path / "app/libclDNNPlugin.so", cldnn)
     (finding,) = diagnose(check(plugin, HOME=f"{tmp_path}/home"), [])
     assert finding.subject == "libclDNN64.so"
-    assert f"a copy lies at {cldnn}" in finding.evidence
+    assert f"a copy is at {cldnn}" in finding.evidence
     assert f"`source {script}`" in finding.fix
     assert "sudo" in finding.fix
 
@@ -115,7 +115,7 @@ def test_another_version_is_shown_but_not_offered(tmp_path):
     app = binaries.program(tmp_path / "app/app", wanted)
     newer = wanted.rename(tmp_path / "app/libthing.so.2")
     (finding,) = diagnose(check(app), [])
-    assert f"another version lies at {newer}" in finding.evidence
+    assert f"another version is at {newer}" in finding.evidence
     assert "LD_LIBRARY_PATH" not in finding.fix
 
 

@@ -151,7 +151,7 @@ def test_a_gen9_gpu_under_a_driver_that_has_dropped_it(machine, tree):
     ("change", "words"),
     [
         ({ICD: "/opt/gone/libigdrcl.so"}, "/opt/gone"),
-        ({ICD: f"{IGDRCL}\r"}, "line ends"),
+        ({ICD: f"{IGDRCL}\r"}, "line endings"),
         ({ICD: None}, "tee"),
     ],
 )

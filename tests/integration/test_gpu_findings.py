@@ -25,5 +25,5 @@ def test_the_kernel_s_log_gives_one_finding_for_each_trouble_and_place(machine):
         ("usb-power", "warning", "1-1.2"),
         ("usb-errors", "warning", "2-4"),
     ]
-    assert findings[0]["title"] == "GPU 9b:00.0 reported Xid 119, its GSP firmware timed out"
+    assert findings[0]["title"] == "GPU 9b:00.0 reported Xid 119, a GSP firmware timeout"
     assert findings[0]["evidence"][-1] == "6 such lines in the last hour."

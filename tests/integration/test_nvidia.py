@@ -265,7 +265,7 @@ def test_impossible_readings_are_unknown(machine):
 async def test_a_finding_is_not_called_over_because_its_gpu_has_stopped_answering(machine):
     machine.nvidia.add(**FULL | {"throttle": 0, "uncorrected": 2})
     async with dashboard(machine, (160, 48)) as screen:
-        await screen.wait_for("ECC could not correct")
+        await screen.wait_for("uncorrectable ECC errors")
         machine.nvidia.set(0, block="util")
         await screen.wait_for(r"\d ✖ GPU 0 is unresponsive")
 

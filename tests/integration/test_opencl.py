@@ -54,7 +54,7 @@ def test_each_broken_driver_gets_its_own_finding_and_the_good_one_still_shows(ma
     assert set(broken) == {f"OpenCL driver {title}" for title in expected}
     for title, evidence in expected.items():
         assert evidence in broken[f"OpenCL driver {title}"]["evidence"][0]
-    assert "Unix line ends" in broken["OpenCL driver windows.icd can't be loaded"]["fix"]
+    assert "Unix line endings" in broken["OpenCL driver windows.icd can't be loaded"]["fix"]
     assert "CPU" in [device["name"] for device in snapshot["openvino_devices"]]
     assert not machine.processes()
 

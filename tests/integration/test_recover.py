@@ -137,7 +137,7 @@ def test_the_dashboard_recovers_after_asking(machine, vanished):
     terminal.wait_for("4-1 +Myriad X +missing")
 
     terminal.press("R")
-    terminal.wait_for("▸4 Switch its port off and on")
+    terminal.wait_for("▸4 Disable and re-enable the USB port")
     terminal.press("enter")
     terminal.wait_for(r"Take step 4\?")
     terminal.press("y")

@@ -112,7 +112,10 @@ def test_xe_goes_by_cycles_and_its_power_by_one_energy_counter(machine):
     assert (gpu["processes"][0]["memory_bytes"], gpu["memory_shared"]) == (512 * MIB, False)
     assert gpu["throttle_reasons"] == ["too hot"]
     (finding,) = machine.json("snapshot")["findings"]
-    assert (finding["id"], finding["title"]) == ("gpu-throttled", "GPU 03:00.0 is slowed by heat")
+    assert (finding["id"], finding["title"]) == (
+        "gpu-throttled",
+        "GPU 03:00.0 is throttled by heat",
+    )
 
 
 @pytest.mark.needs("gcc")

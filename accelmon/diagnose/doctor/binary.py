@@ -29,7 +29,7 @@ def diagnose(binary: Binary, gpus: Sequence[Device]) -> Iterator[Finding]:
             id="binary-incomplete",
             severity="error" if binary.truncated else "warning",
             title=f"{binary.name} "
-            + ("is cut short or garbled" if binary.truncated else "could be checked only in part"),
+            + ("is truncated or corrupt" if binary.truncated else "could be checked only in part"),
             evidence=binary.gaps,
             fix="Copy, download or build it again." if binary.truncated else None,
             subject=binary.path,
@@ -50,8 +50,8 @@ def _not_found(library: MissingLibrary) -> Finding:
         evidence=(
             f"needed by {needers}",
             *library.refused,
-            *(f"a copy lies at {path}" for path in library.copies),
-            *(f"another version lies at {path}" for path in library.other_versions),
+            *(f"a copy is at {path}" for path in library.copies),
+            *(f"another version is at {path}" for path in library.other_versions),
         ),
         fix=how_to_provide(library),
         subject=library.name,
@@ -62,24 +62,27 @@ def how_to_provide(library: MissingLibrary) -> str:
     name = os.path.basename(library.name)
     if library.is_interpreter:
         return (
-            "It was built for another C library or word size, so the shell says `No such file or "
-            f"directory`. Get a build for this system, or install the package that has {name}."
+            "The program was built for another C library or word size, so the shell says `No such "
+            "file or directory`. Get a build for this system, or install the package that has "
+            f"{name}."
         )
     if library.blocker:
-        return f"Reinstall or remove {shlex.quote(library.blocker)}: the loader looks no further."
+        return f"Reinstall or remove {shlex.quote(library.blocker)}: the loader stops at that file."
     if "/" in library.name:
         copy = shlex.quote(library.copies[0]) if library.copies else "a copy"
-        return f"It is needed by that very path, so no search path helps. Link {copy} there."
+        return (
+            f"The library is needed at that exact path, so no search path helps. Link {copy} there."
+        )
     if name.startswith(_OF_NVIDIAS_DRIVER) and not library.copies:
         return (
-            "It comes with NVIDIA's driver, not with the CUDA toolkit. Install the driver; "
+            "This library comes with NVIDIA's driver, not the CUDA toolkit. Install the driver; "
             "start a container with `--gpus all`."
         )
     if library.copies:
         return _how_to_reach(library, os.path.dirname(library.copies[0]))
     pattern = shlex.quote(f"*/{name}")
     install = (
-        f"Install the package that has it: `apt-file search {shlex.quote(name)}` "
+        f"Install the package that has this library: `apt-file search {shlex.quote(name)}` "
         f"or `dnf provides {pattern}` names it."
     )
     if library.other_versions:

@@ -44,9 +44,9 @@ def diagnose(binary: Binary, gpus: Sequence[Device]) -> Iterator[Finding]:
         yield Finding(
             id="cuda-gpu-unknown",
             severity="info",
-            title=f"{binary.name} holds CUDA code, but no GPU's compute capability is known",
+            title=f"{binary.name} contains CUDA code, but no GPU's compute capability is known",
             evidence=tuple(map(words.holdings, binary.cuda_code)),
-            fix="Check it on the machine that will run it, with NVIDIA's driver working.",
+            fix="Check the file on the machine that will run it, with NVIDIA's driver working.",
             subject=binary.path,
         )
 
@@ -83,7 +83,7 @@ def _left_to_other_gpus(binary: Binary, capability: Version, gpu: Device) -> Ite
                 severity="info",
                 title=f"Some CUDA code in {_names([code])} is not for sm_{_digits(capability)}",
                 evidence=(words.holdings(code), *unsuited),
-                fix="That is normal in cuBLAS and the like, and in a file that has them linked in. "
+                fix="That is normal in libraries such as cuBLAS, and in a file that links them in. "
                 f"If a kernel of your own fails to launch: {_rebuild([code], capability)}",
                 subject=gpu.id,
             )
@@ -117,7 +117,7 @@ def _runtime_too_new(binary: Binary, gpus: Sequence[Device]) -> Finding | None:
     return Finding(
         id="cuda-driver-too-old",
         severity="error",
-        title=f"{binary.name} needs CUDA {release}; the driver stops at {behind[0].cuda_version}",
+        title=f"{binary.name} needs CUDA {release}; the driver supports {behind[0].cuda_version}",
         evidence=(f"CUDA runtime {words.cuda_runtime(runtime)}", _driver(behind[0])),
         fix=fix,
         subject=binary.path,
@@ -147,8 +147,8 @@ def _through_ptx(binary: Binary, capability: Version, gpus: list[Device]) -> Ite
             severity="info",
             title=f"{_names(jit)} runs on sm_{_digits(capability)} only through PTX JIT",
             evidence=(*_describe(gpus), *map(words.holdings, jit)),
-            fix="The driver compiles it at the first start, which can take minutes, and keeps the "
-            "result in ~/.nv/ComputeCache; delete that folder if the program fails all the same. "
+            fix="The driver compiles the PTX at the first start, which can take minutes, and "
+            "caches it in ~/.nv/ComputeCache; delete that folder if the program still fails. "
             + _rebuild(jit, capability),
             subject=gpus[0].id,
         )

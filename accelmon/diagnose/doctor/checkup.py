@@ -36,7 +36,7 @@ def _alike_as_one(findings: Iterable[Finding]) -> list[Finding]:
     for finding in findings:
         groups.setdefault((finding.id, finding.severity, finding.fix), []).append(finding)
     return [
-        replace(first, evidence=(*first.evidence, f"The same goes for {', '.join(others)}."))
+        replace(first, evidence=(*first.evidence, f"This also affects {', '.join(others)}."))
         if (others := [f.subject for f in rest if f.subject and f.subject != first.subject])
         else first
         for first, *rest in groups.values()

@@ -36,8 +36,8 @@ def _no_gpu(snapshot: Snapshot, setup: Setup) -> Iterator[Finding]:
             severity="warning" if expects_one or host.virtual_adapters else "info",
             title="This virtual machine has no GPU that can compute",
             evidence=(
-                f"It runs under {host.hypervisor}.",
-                *(host.virtual_adapters or ["No GPU is on its PCI bus."]),
+                f"The hypervisor is {host.hypervisor}.",
+                *(host.virtual_adapters or ["No GPU is on the PCI bus."]),
             ),
             fix="Use the CPU, run on the host itself, or pass a GPU through to this virtual "
             "machine. No driver, group or ICD in a guest can give it one.",
@@ -65,9 +65,8 @@ def _wsl(_: Snapshot, setup: Setup) -> Iterator[Finding]:
             severity="warning",
             title="WSL offers no GPU",
             evidence=(f"The kernel is {setup.host.kernel}, and there is no /dev/dxg.",),
-            fix="In Windows, run `wsl --update`, see that `wsl -l -v` says version 2, and update "
-            "the "
-            "GPU's Windows driver. A container needs `--gpus all` or `--device /dev/dxg`.",
+            fix="In Windows, run `wsl --update`, check that `wsl -l -v` says version 2, and "
+            "update the GPU's Windows driver. A container needs `--gpus all` or `--device /dev/dxg`.",
         )
     elif not cuda.startswith("/usr/lib/wsl/") and not setup.host.container:
         yield Finding(
@@ -136,7 +135,7 @@ def _selectors(snapshot: Snapshot, setup: Setup) -> Iterator[Finding]:
                 severity="info" if shown else "warning",
                 title=f"{name} hides {hidden} of the {vendor} devices from programs",
                 evidence=(f"{name}={shlex.quote(value)}, and this machine has {count}.",),
-                fix=f"Unless that is meant, run `unset {name}`.",
+                fix=f"Unless that is intended, run `unset {name}`.",
                 subject=name,
             )
 
@@ -146,7 +145,7 @@ def _archives(_: Snapshot, setup: Setup) -> Iterator[Finding]:
         return
     for install in setup.openvino_installs:
         names = ", ".join(install.unreachable_libraries) or "its libraries"
-        dropped = ["sudo has dropped any setting from before it."] * (
+        dropped = ["sudo drops LD_LIBRARY_PATH, even if it was set before."] * (
             "SUDO_USER" in setup.variables
         )
         yield Finding(
@@ -154,7 +153,7 @@ def _archives(_: Snapshot, setup: Setup) -> Iterator[Finding]:
             severity="warning",
             title="OpenVINO's setupvars.sh has not been sourced in this shell",
             evidence=(
-                f"LD_LIBRARY_PATH does not lead into that install, so programs won't find {names}.",
+                f"LD_LIBRARY_PATH does not include that install, so programs won't find {names}.",
                 *dropped,
             ),
             fix=f"Run `source {shlex.quote(install.setup_script)}`. sudo drops what it sets, so "
@@ -186,7 +185,7 @@ def _logout(_: Snapshot, setup: Setup) -> Iterator[Finding]:
             id="runs-die-at-logout",
             severity="info" if spared else "warning",
             title="logind kills runs at logout" + (", though not this user's" if spared else ""),
-            evidence=(f"{path} tells it to end a login's processes, detached ones too.",),
+            evidence=(f"{path} makes logind kill a session's processes, detached ones too.",),
             fix="Run `loginctl enable-linger`, and start accelmon as `systemd-run --user --scope "
             f"accelmon`. Or set KillUserProcesses=no in {path}.",
         )

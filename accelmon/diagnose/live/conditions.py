@@ -83,7 +83,7 @@ def _is_only_capped(gpu: Device) -> bool:
 
 def _throttled(gpu: Device, _: float) -> Finding:
     if _slowed_by(gpu, gpu_model.HEAT_REASONS):
-        cause, fix = "heat", "Check its fans, its filters and the air that reaches it."
+        cause, fix = "heat", "Check the GPU's fans, filters and airflow."
     elif _is_hot_or_starved(gpu):
         cause, fix = (
             "its power supply or board",
@@ -92,7 +92,7 @@ def _throttled(gpu: Device, _: float) -> Finding:
     else:
         cause, fix = (
             "its power limit",
-            "That is normal under full load. A higher limit may speed it up.",
+            "That is normal under full load. A higher limit may speed up the GPU.",
         )
     clock = f"{units.whole(gpu.clock_mhz)} of {units.whole(gpu.max_clock_mhz, ' MHz')}"
     readings = (
@@ -104,9 +104,9 @@ def _throttled(gpu: Device, _: float) -> Finding:
     return Finding(
         id="gpu-throttled",
         severity="warning" if _is_hot_or_starved(gpu) else "info",
-        title=f"{summaries.device_label(gpu)} is slowed by {cause}",
+        title=f"{summaries.device_label(gpu)} is throttled by {cause}",
         evidence=(
-            f"Its driver says: {', '.join(gpu.throttle_reasons or ())}.",
+            f"Throttle reasons: {', '.join(gpu.throttle_reasons or ())}.",
             *filter(None, [known]),
         ),
         fix=fix,
@@ -132,7 +132,7 @@ def _nearly_full(gpu: Device, _: float) -> Finding:
         severity="warning",
         title=f"{summaries.device_label(gpu)}'s {pool} is nearly full",
         evidence=(f"{min(share, 1):.0%} of what can be allocated is in use.", *_largest_users(gpu)),
-        fix="The next allocation may fail. Use a smaller batch, or end another of its processes.",
+        fix="The next allocation may fail. Use a smaller batch, or end another process on the GPU.",
         subject=gpu.id,
     )
 
@@ -154,7 +154,7 @@ def _held_idle(gpu: Device, for_s: float) -> Finding:
             f"{units.size(gpu.memory_used_bytes)} in use, and no load for {units.duration(for_s)}.",
             *_largest_users(gpu),
         ),
-        fix="Unless it is a server that waits for requests, end the process to free the memory.",
+        fix="Unless the process is a server that waits for requests, end it to free the memory.",
         subject=gpu.id,
     )
 

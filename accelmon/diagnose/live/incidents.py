@@ -89,7 +89,7 @@ def _classify(text: str) -> _Incident | None:
         address = _ADDRESS.search(text)
         return _xid_incident(address[0].removesuffix(".0") if address else "", 79)
     if _RESET.search(text) and _GPU_DRIVER.search(text):
-        fix = "The work that it was doing is lost. If it happens again, update the kernel, the "
+        fix = "The work in progress is lost. If this happens again, update the kernel, the "
         fix += "firmware and the compute driver; on Intel, very long kernels can also cause it."
         address = _ADDRESS.search(text)
         return _Incident(
@@ -103,7 +103,7 @@ def _classify(text: str) -> _Incident | None:
         fix = "Put the device on a powered hub, or give the board a stronger supply."
         return _Incident(place, "usb-power", "warning", "drew too much current", fix)
     if _USB_ERROR.search(text):
-        fix = "Try another port and cable, no extension lead, and a powered hub."
+        fix = "Try another port and cable, no extension cable, and a powered hub."
         return _Incident(place, "usb-errors", "warning", "has USB errors", fix)
     return None
 

@@ -49,10 +49,10 @@ def _about_gpu(device: Device) -> Iterator[Finding]:
                 id="gpu-hang",
                 severity="error",
                 title=f"{label} is unresponsive",
-                fix="Look for Xid lines in `sudo dmesg`. End the programs that use it, then try "
+                fix="Look for Xid lines in `sudo dmesg`. End the GPU's programs, then try "
                 "`sudo nvidia-smi --gpu-reset`; if that hangs too, reboot."
                 if device.vendor == "NVIDIA"
-                else "Look for its driver's errors in `sudo dmesg`. End the programs that use it; "
+                else "Look for driver errors in `sudo dmesg`. End the programs that use the GPU; "
                 "if it does not come back, reboot.",
             )
         case "no-driver":
@@ -62,14 +62,14 @@ def _about_gpu(device: Device) -> Iterator[Finding]:
                 else "kernel-driver-missing",
                 severity="warning",
                 title=f"{label} has no kernel driver",
-                fix="Install or load its driver. `sudo dmesg` says if one tried and failed.",
+                fix="Install or load the driver. `sudo dmesg` says if one tried and failed.",
             )
         case "ok" if device.ecc and device.ecc.uncorrected_errors:
             yield finding(
                 id="gpu-ecc-error",
                 severity="error",
-                title=f"{label}'s memory has errors that ECC could not correct",
-                evidence=(f"{device.ecc.uncorrected_errors} since its driver was loaded.",),
+                title=f"{label} has uncorrectable ECC errors",
+                evidence=(f"{device.ecc.uncorrected_errors} since the driver was loaded.",),
                 fix=xid.describe(48)[1].fix,
             )
         case "denied":
@@ -85,12 +85,12 @@ def _about_stick(stick: Device) -> Iterator[Finding]:
     label = summaries.device_label(stick)
     finding = partial(Finding, subject=stick.id)
     story = stick.story or StickStory()
-    recover = f"`accelmon recover {stick.id}` goes through the ways to bring it back."
+    recover = f"`accelmon recover {stick.id}` goes through the recovery steps."
     if stick.state == "missing":
         yield finding(
             id="myriad-missing",
             severity="info" if story.may_return else "warning",
-            title=f"{label} has left the USB bus",
+            title=f"{label} has disconnected from USB",
             evidence=(f"{stick.id}: missing {stick.reason}",),
             fix=f"{recover} If you unplugged it, add --forget.",
         )
@@ -106,17 +106,17 @@ def _about_stick(stick: Device) -> Iterator[Finding]:
         yield finding(
             id="myriad-flapping",
             severity="warning",
-            title=f"{label} keeps dropping off the bus",
+            title=f"{label} keeps disconnecting from USB",
             evidence=(", ".join(summaries.state_change(change) for change in story.changes[-7:]),),
-            fix="Suspect its power or its cable: try a powered hub, and no extension lead.",
+            fix="Check the stick's power and cable: try a powered hub, and no extension cable.",
         )
     if stick.state == "booted" and stick.usb and (stick.usb.speed_mbps or 5000) < 5000:
         yield finding(
             id="myriad-slow-link",
             severity="warning",
             title=f"{label} runs on a USB 2 link",
-            evidence=(f"{stick.id}: {units.link_speed(stick.usb.speed_mbps)} after its boot",),
-            fix="Use a USB 3 port, hub and cable. Only before its boot is 480 Mb/s normal.",
+            evidence=(f"{stick.id}: {units.link_speed(stick.usb.speed_mbps)} after boot",),
+            fix="Use a USB 3 port, hub and cable. 480 Mb/s is normal only before the stick boots.",
         )
 
 
@@ -125,14 +125,14 @@ def broken_icd(icd: Icd) -> Finding:
     if icd.library and icd.library != icd.library.strip().lstrip("\ufeff"):
         fix = (
             f"{icd.source} reads {icd.library!r}, and the loader takes that literally. "
-            "Save it with Unix line ends, no byte-order mark and no stray spaces."
+            "Save it with Unix line endings, no byte-order mark and no stray spaces."
         )
     elif icd.source.endswith(".icd"):
         fix = f"Reinstall that driver, or rename {icd.source} so that it does not end in .icd."
     else:
         fix = "Reinstall that driver, or take it out of OCL_ICD_FILENAMES and OCL_ICD_VENDORS."
     if icd.state in ("crashed", "hung"):
-        fix += " Until then it can take down any program that lists OpenCL platforms."
+        fix += " Until then the driver can crash or hang any program that lists OpenCL platforms."
     return Finding(
         id="opencl-icd-broken",
         severity="error" if icd.state in ("crashed", "hung") else "warning",

@@ -46,7 +46,7 @@ def _family(device: Device) -> Callable[[DeviceCheck], Iterator[CheckResult]]:
 def _other(case: DeviceCheck) -> Iterator[CheckResult]:
     device = case.device
     yield steps.hardware(case)
-    yield steps.kernel_driver(case, "Install its maker's driver; `sudo dmesg` says if one failed.")
+    yield steps.kernel_driver(case, "Install the vendor's driver; `sudo dmesg` says if one failed.")
     yield steps.nodes(case, steps.compute_nodes(device)) if device.nodes else steps.NOT_CHECKED
     yield steps.NOT_CHECKED
     yield (
@@ -54,4 +54,4 @@ def _other(case: DeviceCheck) -> Iterator[CheckResult]:
         if device.opencl_name
         else steps.NOT_CHECKED
     )
-    yield CheckResult("unneeded", "OpenVINO has no plugin for it")
+    yield CheckResult("unneeded", "OpenVINO has no plugin for this device")

@@ -27,7 +27,7 @@ def gpu(case: DeviceCheck) -> Iterator[CheckResult]:
         )
         yield case.fault(
             "opencl-driver-missing",
-            "it has no OpenCL driver, which only OpenCL programs need",
+            "no OpenCL driver, which only OpenCL programs need",
             "No .icd file names ROCm's or Mesa's driver.",
             fix=f"{install}.",
             severity="info",

@@ -60,7 +60,7 @@ def _opencl_driver(case: DeviceCheck) -> CheckResult:
     if _model(case).startswith(("0", "2")) and not legacy:
         step = case.fault(
             "opencl-driver-missing",
-            "it is older than any that Intel's OpenCL driver supports",
+            "too old for Intel's OpenCL driver",
             f"{case.device.pci_id} is from before Broadwell.",
             fix="Use `-d CPU`.",
             severity="warning",
@@ -89,11 +89,11 @@ def _opencl_driver(case: DeviceCheck) -> CheckResult:
     ):
         return case.fault(
             "opencl-driver-missing",
-            "it needs the legacy build of Intel's OpenCL driver",
+            "needs the legacy build of Intel's OpenCL driver",
             f"{case.device.pci_id} is a Gen8 to Gen11 GPU, which releases after 24.35 don't "
             "support.",
             f"Release {version} is installed." if version else "The installed one finds no device.",
-            fix=f"{_LEGACY_PACKAGE} It can stand beside the current one.",
+            fix=f"{_LEGACY_PACKAGE} Both builds can be installed together.",
         )
     return CheckResult("ok", " ".join(filter(None, ("Intel's OpenCL driver", version))))
 
@@ -117,8 +117,8 @@ def _install_legacy(case: DeviceCheck) -> str:
     last = _LAST_UNSPLIT.get(next(iter(host.distribution_ids), ""))
     if last and host.release and _numbers(host.release) <= last:
         return (
-            f"{_install_current(case)}. This distribution's build still supports it; from Intel's "
-            "own packages it would be intel-opencl-icd-legacy1."
+            f"{_install_current(case)}. This distribution's build still supports this GPU; from "
+            "Intel's own packages it would be intel-opencl-icd-legacy1."
         )
     return f"{_LEGACY_PACKAGE} Later releases of intel-opencl-icd leave this GPU out."
 
@@ -128,7 +128,7 @@ def _unregistered(case: DeviceCheck) -> CheckResult:
         return CheckResult("ok", f"OpenCL offers {case.device.opencl_name}")
     return case.fault(
         "opencl-icd-broken",
-        "no .icd file names its OpenCL driver",
+        "no .icd file names the OpenCL driver",
         f"{library} is installed, but /etc/OpenCL/vendors does not name it.",
         fix=f"Run `sudo mkdir -p /etc/OpenCL/vendors && echo {library} | sudo tee "
         "/etc/OpenCL/vendors/intel.icd`.",
@@ -138,8 +138,8 @@ def _unregistered(case: DeviceCheck) -> CheckResult:
 def _npu_driver(case: DeviceCheck) -> CheckResult:
     step = steps.kernel_driver(
         case,
-        "Run `sudo modprobe intel_vpu` and read `sudo dmesg`. It needs Linux 6.3 or later, and a "
-        "new NPU a later one.",
+        "Run `sudo modprobe intel_vpu` and read `sudo dmesg`. The driver needs Linux 6.3 or "
+        "later, and a new NPU needs a newer kernel.",
     )
     wanted, setup = _NPU_FIRMWARE.get(_model(case), "vpu_"), case.setup
     if setup.host.container or any(name.startswith(wanted) for name in setup.npu_firmware):
@@ -147,11 +147,10 @@ def _npu_driver(case: DeviceCheck) -> CheckResult:
     firmware = "linux-firmware" if case.is_on("ubuntu") else "firmware-misc-nonfree"
     return case.fault(
         "npu-firmware-missing",
-        "its firmware is not installed",
-        f"There is no /lib/firmware/intel/vpu/{wanted}*.bin, without which intel_vpu gives up.",
+        "the NPU firmware is not installed",
+        f"There is no /lib/firmware/intel/vpu/{wanted}*.bin, which intel_vpu needs to start.",
         fix=f"{case.install(apt=firmware, dnf='linux-firmware', pacman='linux-firmware')}, or "
-        "install "
-        f"intel-fw-npu {_NPU_RELEASES}. Then reboot.",
+        f"install intel-fw-npu {_NPU_RELEASES}. Then reboot.",
         severity="error" if step.state == "broken" else "warning",
     )
 
@@ -179,7 +178,7 @@ def _npu_libraries(case: DeviceCheck) -> CheckResult:
             return case.fault(
                 "library-not-found",
                 f"{name} is not found",
-                "OpenVINO's NPU plugin loads it.",
+                "OpenVINO's NPU plugin loads this library.",
                 fix=fix,
             )
     if found.keys().isdisjoint(_NPU_COMPILERS):

@@ -18,7 +18,7 @@ _CONTAINER_FLAGS = "-v /dev/bus/usb:/dev/bus/usb --device-cgroup-rule='c 189:* r
 
 def stick(case: DeviceCheck) -> Iterator[CheckResult]:
     yield steps.hardware(case)
-    yield CheckResult("unneeded", "programs reach it through libusb")
+    yield CheckResult("unneeded", "programs use the stick through libusb")
     yield _node(case)
     yield _libusb(case)
     yield steps.NO_ICD_NEEDED
@@ -34,14 +34,17 @@ def _node(case: DeviceCheck) -> CheckResult:
         return steps.nodes(case, [node.path], _CONTAINER_FLAGS)
     if has_rule:
         why, fix = (
-            "Its udev rule has not been applied.",
+            "The udev rule has not been applied.",
             "Plug the stick in again, or run `sudo udevadm trigger`.",
         )
     elif setup.myriad_rules:
-        why, fix = f"{setup.myriad_rules[0]} leaves out 03e7:f63b, its id after a boot.", _ADD_RULE
+        why, fix = (
+            f"{setup.myriad_rules[0]} leaves out 03e7:f63b, the USB id after a boot.",
+            _ADD_RULE,
+        )
     else:
         why, fix = (
-            "No udev rule names its vendor, 03e7, and each boot gives it a new node.",
+            "No udev rule names vendor 03e7, and each boot gives the stick a new node.",
             _ADD_RULE,
         )
     refused = node.access in ("denied", "forbidden")
@@ -49,7 +52,7 @@ def _node(case: DeviceCheck) -> CheckResult:
         "device-permission",
         f"this user may not open {node.path}"
         if refused
-        else "it has no udev rule, so only root can boot it",
+        else "no udev rule, so only root can boot the stick",
         steps.describe(node) if node.mode else "",
         why,
         fix=fix,
@@ -67,7 +70,7 @@ def _libusb(case: DeviceCheck) -> CheckResult:
     return case.fault(
         "library-not-found",
         "libusb-1.0.so.0 is not found",
-        "OpenVINO's MYRIAD plugin needs it.",
+        "OpenVINO's MYRIAD plugin needs this library.",
         fix=f"{install}.",
         severity="warning",
     )
@@ -78,13 +81,13 @@ def _plugin(case: DeviceCheck) -> CheckResult:
     if able:
         return CheckResult("ok", f"the OpenVINO of {able[0].setup_script} has the MYRIAD plugin")
     if case.setup.myriad_runtimes:
-        return CheckResult("ok", f"{case.setup.myriad_runtimes[0]} can drive it")
+        return CheckResult("ok", f"{case.setup.myriad_runtimes[0]} has the MYRIAD plugin")
     if case.device.openvino_name:
         return CheckResult("ok", f"OpenVINO offers {case.device.openvino_name}")
     return case.fault(
         "myriad-plugin-missing",
         "no OpenVINO that was found has the MYRIAD plugin",
         "accelmon's own OpenVINO has none. Archives in /opt, Python environments in the home "
-        "folder and the runtimes in the settings were looked at too.",
+        "folder and the runtimes in the settings were searched too.",
         fix=advice.GET_MYRIAD_RUNTIME,
     )

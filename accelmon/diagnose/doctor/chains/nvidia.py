@@ -19,7 +19,7 @@ def gpu(case: DeviceCheck) -> Iterator[CheckResult]:
     else:
         yield case.fault(
             "opencl-driver-missing",
-            "it has no ICD, which only OpenCL programs need",
+            "no ICD, which only OpenCL programs need",
             "No .icd file names libnvidia-opencl.so.1, which comes with the driver.",
             fix="Run `sudo mkdir -p /etc/OpenCL/vendors && echo libnvidia-opencl.so.1 | sudo tee "
             "/etc/OpenCL/vendors/nvidia.icd`.",
@@ -47,7 +47,7 @@ def _module(case: DeviceCheck) -> CheckResult:
     if case.device.driver in ("nouveau", "nova", "NovaCore"):
         return case.fault(
             "nvidia-driver-not-loaded",
-            f"{case.device.driver} drives it, which has no CUDA",
+            f"the driver is {case.device.driver}, which has no CUDA",
             f"/sys/bus/pci/devices/{case.device.id}/driver is {case.device.driver}",
             fix=f"{install}, which also blocks that driver, and reboot.",
         )
@@ -56,7 +56,7 @@ def _module(case: DeviceCheck) -> CheckResult:
     elif setup.host.secure_boot:
         why = "Secure Boot is on, and refuses a module that is not signed with an enrolled key."
         fix = (
-            "Run `sudo modprobe nvidia`. If it says that the key was rejected, enrol that with "
+            "Run `sudo modprobe nvidia`. If it says that the key was rejected, enroll it with "
             "`sudo mokutil --import`."
         )
     else:
@@ -80,13 +80,13 @@ def _nodes(case: DeviceCheck) -> CheckResult:
     paths = ["/dev/nvidiactl", own]
     answers = case.device.driver_version is not None and case.device.state != "denied"
     if answers and any(setup.node(path).access == "absent" for path in paths):
-        return CheckResult("ok", "NVML can open it")
+        return CheckResult("ok", "NVML can open this GPU")
     if case.asked("nvml") and case.device.state == "unknown" and setup.host.container:
         return CheckResult(
             "unneeded", "this container was given other GPUs, but not this one", is_last=True
         )
     if not setup.host.container and all(setup.node(path).access == "absent" for path in paths):
-        return CheckResult("unknown", "NVIDIA's libraries make its nodes when they are first used")
+        return CheckResult("unknown", "NVIDIA's libraries create the device nodes on first use")
     return steps.nodes(case, paths, "--gpus all")
 
 
@@ -124,7 +124,7 @@ def _libraries(case: DeviceCheck) -> CheckResult:
     return case.fault(
         "library-not-found",
         f"{missing[0]} is not found",
-        "It comes with NVIDIA's driver, not with the CUDA toolkit.",
+        "This library comes with NVIDIA's driver, not with the CUDA toolkit.",
         fix=fix,
         severity="warning" if case.device.driver_version else "error",
     )

@@ -28,7 +28,7 @@ class CheckResult(NamedTuple):
 
 
 NOT_CHECKED = CheckResult("unknown", "not checked for this kind of device")
-NO_ICD_NEEDED = CheckResult("unneeded", "it does not use OpenCL")
+NO_ICD_NEEDED = CheckResult("unneeded", "this device does not use OpenCL")
 
 
 @dataclass(frozen=True)
@@ -102,9 +102,9 @@ def kernel_driver(
     if device.driver in ("vfio-pci", "pci-stub"):
         return case.fault(
             "device-passed-through",
-            "it is set aside for a virtual machine",
-            f"Its driver is {device.driver}.",
-            fix="Use it in that guest, or take its id out of vfio-pci's options and reboot.",
+            "reserved for passthrough to a virtual machine",
+            f"The bound driver is {device.driver}.",
+            fix="Use the device in that guest, or remove its id from vfio-pci's options and reboot.",
             severity="info",
         )._replace(is_last=True)
     if device.state != "no-driver":
@@ -116,7 +116,7 @@ def kernel_driver(
         fix = "Take `nomodeset` off the kernel's command line (/etc/default/grub), and reboot."
     return case.fault(
         finding_id,
-        "no kernel driver is bound to it",
+        "no kernel driver is bound",
         f"/sys/bus/pci/devices/{device.id} has no driver",
         *evidence,
         options and f"The kernel was started with: {options}",
@@ -136,7 +136,7 @@ def nodes(case: DeviceCheck, paths: Sequence[str], container_flags: str = "") ->
     absent = [node.path for node in found if node.access == "absent"]
     if found and not absent:
         return CheckResult("ok", f"this user may open {', '.join(paths)}")
-    missing = f"There is no {absent[0] if absent else 'node for it in /dev'}."
+    missing = f"There is no {absent[0] if absent else 'device node in /dev'}."
     if container := case.setup.host.container:
         usual_flags = " ".join(f"--device {path}" for path in paths) or "--device /dev/dri"
         others = (
@@ -144,7 +144,7 @@ def nodes(case: DeviceCheck, paths: Sequence[str], container_flags: str = "") ->
         )
         step = case.fault(
             "container-no-device",
-            "this container was not given it",
+            "not passed to this container",
             f"This is a {container} container. {missing}",
             fix=f"Start the container with `{container_flags or usual_flags}`.",
             severity="info" if any(others) else "error",  # then it was left out on purpose
@@ -152,7 +152,7 @@ def nodes(case: DeviceCheck, paths: Sequence[str], container_flags: str = "") ->
         return step._replace(is_last=True)
     return case.fault(
         "device-node-missing",
-        "its node is missing",
+        "the device node is missing",
         missing,
         fix="Run `sudo udevadm trigger`. In a chroot or a sandbox, bind /dev into it.",
         severity="warning",
@@ -167,10 +167,10 @@ def _refused(case: DeviceCheck, node: Node) -> CheckResult:
     user, group = shlex.quote(case.setup.user or "USER"), node.group or str(node.group_id)
     why = f"{case.setup.user} is not in the group {group}."
     if node.access == "forbidden":
-        why = "Its mode allows it, so a container's or a job's device rules forbid it."
+        why = "The file mode allows access, so a container's or a job's device cgroup denies it."
         fix = "Restart the container with this device, or ask the scheduler for it."
     elif not node.group_may_use or node.group_id == 0:
-        why = "No group that a user should join may use it."
+        why = "The node gives access to no group that a user should join."
         name = node.path.rpartition("/")[2].rstrip("0123456789")
         rule = f'KERNEL=="{name}*", GROUP="video", MODE="0660"'
         fix = (
@@ -219,7 +219,7 @@ def icd(case: DeviceCheck, files: Sequence[IcdFile], severity: Severity) -> Chec
         }
         return case.fault(
             "opencl-platforms-hidden",
-            "a variable hides its OpenCL driver",
+            "an environment variable hides the OpenCL driver",
             *(f"{name}={value}" for name, value in variables.items()),
             f"So the loader does not read {files[0].source}.",
             fix=f"Run `unset {' '.join(variables)}`, and take it out of your profile.",
@@ -233,7 +233,7 @@ def icd(case: DeviceCheck, files: Sequence[IcdFile], severity: Severity) -> Chec
         return CheckResult("ok", best.source)
     return case.fault(
         "device-not-available",
-        "its OpenCL driver loads, but does not offer it",
+        "the OpenCL driver loads, but does not list this device",
         f"{best.source} names {best.library}, which finds no device.",
         fix="The driver is most likely older than this GPU or this kernel. Install a newer one.",
         severity=severity,
@@ -251,10 +251,10 @@ def openvino_elsewhere(case: DeviceCheck) -> CheckResult:
     return case.fault(
         "device-not-available",
         "OpenVINO's GPU plugin is made for Intel's GPUs only",
-        f"OpenVINO lists it as {listed}, but a model may fail to compile or run slowly there."
+        f"OpenVINO lists this GPU as {listed}, but a model may fail to compile or run slowly."
         if listed
-        else f"It is {case.device.vendor}'s, so `-d GPU` can't use it.",
-        fix="Use `-d CPU`, or its maker's runtime, such as ONNX Runtime with CUDA or ROCm.",
+        else f"This GPU is {case.device.vendor}'s, so `-d GPU` can't use it.",
+        fix="Use `-d CPU`, or the vendor's runtime, such as ONNX Runtime with CUDA or ROCm.",
         severity="warning" if listed else "info",
     )
 
@@ -269,5 +269,5 @@ def openvino_offers(case: DeviceCheck, plugin: str, fix: str) -> CheckResult:
         return CheckResult("unknown", "OpenVINO was not asked, or did not answer")
     names = ", ".join(device.name for device in case.snapshot.openvino_devices)
     return case.fault(
-        "device-not-available", "OpenVINO does not offer it", f"It offers {names}.", fix=fix
+        "device-not-available", "not listed by OpenVINO", f"OpenVINO offers {names}.", fix=fix
     )
