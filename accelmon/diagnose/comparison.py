@@ -1,8 +1,8 @@
 """Whether one run is really faster than another.
 
-A run's samples are not independent: a machine is slow for seconds or minutes on end. So a longer
-run does not average its noise away, and the next may lie as far off as the parts of this one lie
-from each other. That spread is taken, undivided, as the uncertainty of the whole run.
+A run's samples are not independent: a machine is slow for seconds or minutes at a time. So a longer
+run does not average its noise away, and the next run may differ as much as the parts of this one
+differ from each other. That spread is taken, undivided, as the uncertainty of the whole run.
 """
 
 import math
@@ -22,7 +22,7 @@ Measured = tuple[Run, Sequence[Sample]]
 
 _PARTS = 8
 _MIN_PARTS = 3
-_MIN_NOISE = 0.025  # from one start to the next, memory and threads fall differently
+_MIN_NOISE = 0.025  # memory layout and thread placement differ between starts
 _SHARED_NOISE = 0.15  # where other work was seen, which may have been steady throughout
 _DEVIATIONS = 2.5
 
@@ -44,7 +44,7 @@ def compare(a: Sequence[Measured], b: Sequence[Measured]) -> Comparison:
         )
         low, high = 100 * (ratio / margin - 1), 100 * (ratio * margin - 1)
         verdict = "faster" if low > 0 else "slower" if high < 0 else "no clear difference"
-    set_ups = [_set_up(side[0][0]) for side in (a, b)]
+    settings = [_settings(side[0][0]) for side in (a, b)]
     return Comparison(
         a=first,
         b=second,
@@ -55,11 +55,15 @@ def compare(a: Sequence[Measured], b: Sequence[Measured]) -> Comparison:
         change_low_percent=low,
         change_high_percent=high,
         differences=tuple(
-            Difference(name=name, a=set_ups[0].get(name), b=set_ups[1].get(name))
-            for name in set_ups[0] | set_ups[1]
-            if set_ups[0].get(name) != set_ups[1].get(name)
+            Difference(name=name, a=settings[0].get(name), b=settings[1].get(name))
+            for name in settings[0] | settings[1]
+            if settings[0].get(name) != settings[1].get(name)
         ),
-        warnings=(*_mixed(a), *_mixed(b), *(each for run in runs for each in _warnings(run))),
+        warnings=(
+            *_mismatches(a),
+            *_mismatches(b),
+            *(each for run in runs for each in _warnings(run)),
+        ),
     )
 
 
@@ -98,7 +102,7 @@ def _noise(run: Run, samples: Sequence[Sample]) -> float | None:
     return math.hypot(spread, _SHARED_NOISE if shared else _MIN_NOISE)
 
 
-def _set_up(run: Run) -> dict[str, str | None]:
+def _settings(run: Run) -> dict[str, str | None]:
     benchmark, program = run.job.benchmark, run.job.program
     facts: dict[str, object] = {"host": run.host, "device": run.device}
     if program:
@@ -113,17 +117,17 @@ def _set_up(run: Run) -> dict[str, str | None]:
         "requests": run.requests,
         **run.versions,
     }
-    return {name: _worded(value) for name, value in facts.items()}
+    return {name: _as_text(value) for name, value in facts.items()}
 
 
-def _worded(value: object) -> str | None:
+def _as_text(value: object) -> str | None:
     if isinstance(value, tuple):
         return ", ".join(value) or None
     return None if value is None else f"{value:g}" if isinstance(value, float) else str(value)
 
 
-def _mixed(side: Sequence[Measured]) -> Iterator[str]:
-    first, *others = (_set_up(run) for run, _ in side)
+def _mismatches(side: Sequence[Measured]) -> Iterator[str]:
+    first, *others = (_settings(run) for run, _ in side)
     names = {n: None for each in others for n in first | each if first.get(n) != each.get(n)}
     if names:
         ids = ", ".join(run.id for run, _ in side)
@@ -133,8 +137,8 @@ def _mixed(side: Sequence[Measured]) -> Iterator[str]:
 def _warnings(run: Run) -> Iterator[str]:
     if run.state != "finished":
         yield f"Run {run.id} is {run.state}, so its results are partial."
-    doubts = (finding for finding in run.findings if has_trait(finding.id, Trait.SKEWS_RESULT))
-    yield from (f"Run {run.id}: {finding.title}." for finding in doubts)
+    skewing = (finding for finding in run.findings if has_trait(finding.id, Trait.SKEWS_RESULT))
+    yield from (f"Run {run.id}: {finding.title}." for finding in skewing)
     for use in run.device_use:
         if use.throttled_percent:
             yield f"Run {run.id} was throttled {use.throttled_percent:.0f}% of the time."

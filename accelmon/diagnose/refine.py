@@ -10,7 +10,7 @@ from accelmon.model.finding import Finding
 from accelmon.model.finding_ids import Trait, has_trait
 from accelmon.model.snapshot import Snapshot
 
-_NO_WAY_IN = (
+_NO_ACCESS = (
     "vm-no-gpu",
     "wsl-no-gpu",
     "container-no-device",
@@ -22,7 +22,7 @@ _NO_WAY_IN = (
     "gpu-lost",
 )
 _OPENCL = (
-    *_NO_WAY_IN,
+    *_NO_ACCESS,
     "opencl-platforms-hidden",
     "opencl-driver-missing",
     "wsl-gpu",
@@ -31,14 +31,14 @@ _OPENCL = (
 _CUDA = (
     "cuda-arch-mismatch",
     "cuda-driver-too-old",
-    *_NO_WAY_IN,
+    *_NO_ACCESS,
     "device-hidden",
     "gpu-hang",
     "gpu-ecc-error",
 )
-_STICK_TROUBLE = ("usb-power", "myriad-missing", "myriad-wedged", "myriad-flapping")
+_STICK_FAULTS = ("usb-power", "myriad-missing", "myriad-wedged", "myriad-flapping")
 _MYRIAD = (
-    *_STICK_TROUBLE,
+    *_STICK_FAULTS,
     "container-no-device",
     "device-permission",
     "myriad-lock-unusable",
@@ -52,8 +52,8 @@ _HARDWARE_WORDS = (
     ("GPU", ("gpu", "Intel")),
 )
 _ABOUT_USB = re.compile("usb|xlink|mvnc|myriad|udev|depthai", re.IGNORECASE)
-# For each cause in a log, the findings about a machine that can lie behind it, likeliest first.
-_BEHIND = {
+# For each cause in a log, the findings about a machine that can explain it, likeliest first.
+_ROOT_CAUSES = {
     "opencl-no-platform": _OPENCL,
     "device-not-available": (
         *_OPENCL,
@@ -69,7 +69,7 @@ _BEHIND = {
     "out-of-memory": ("gpu-memory-full",),
     "gpu-hang": ("gpu-lost", "gpu-hang"),
     "gpu-lost": ("gpu-lost",),
-    "myriad-link-lost": (*_STICK_TROUBLE, "usb-errors"),
+    "myriad-link-lost": (*_STICK_FAULTS, "usb-errors"),
     **dict.fromkeys(("myriad-not-found", "myriad-boot-failed"), _MYRIAD),
     **dict.fromkeys(
         (
@@ -89,7 +89,7 @@ _STALE_CACHE = (
 
 
 def may_help(from_log: Sequence[Finding]) -> bool:
-    return bool(from_log) and from_log[0].id in _BEHIND
+    return bool(from_log) and from_log[0].id in _ROOT_CAUSES
 
 
 def wants_binary(from_log: Sequence[Finding]) -> bool:
@@ -101,13 +101,13 @@ def refine(
 ) -> tuple[Finding, ...]:
     """The machine's cause, if it has one, goes first, and its fix replaces the log's guesses."""
     symptom, *rest = from_log
-    order = _BEHIND[symptom.id]
+    order = _ROOT_CAUSES[symptom.id]
     wanted = _wanted(symptom, asked_for)
     causes = [
-        f for f in checkup.findings if f.id in order and _bears_on(f, symptom, wanted, snapshot)
+        f for f in checkup.findings if f.id in order and _is_relevant(f, symptom, wanted, snapshot)
     ]
     if not causes:
-        return (_cleared(symptom, checkup), *rest)
+        return (_with_binary_check(symptom, checkup), *rest)
     cause = min(causes, key=lambda finding: (finding.severity != "error", order.index(finding.id)))
     cause = replace(cause, severity="error")
     if cause.id == symptom.id:
@@ -115,8 +115,8 @@ def refine(
     return (cause, replace(symptom, fix=cause.fix), *(f for f in rest if f.id != cause.id))
 
 
-def _bears_on(finding: Finding, symptom: Finding, wanted: Hardware, snapshot: Snapshot) -> bool:
-    """A machine may have many faults. This one must lie on the way that the program took."""
+def _is_relevant(finding: Finding, symptom: Finding, wanted: Hardware, snapshot: Snapshot) -> bool:
+    """A machine may have many faults. Only those of the hardware that the program used count."""
     device, (kind, vendor) = snapshot.device(finding.subject), wanted
     if symptom.id == "device-permission":
         words = " ".join(symptom.evidence)
@@ -141,13 +141,13 @@ def _bears_on(finding: Finding, symptom: Finding, wanted: Hardware, snapshot: Sn
 
 
 def _wanted(symptom: Finding, asked_for: Hardware | None) -> Hardware:
-    """What the program was after: by its symptom, then by its -d or else its log's words."""
+    """The hardware that the program wanted: from its symptom, then its -d or else its log."""
     kind, vendor = asked_for or _named_in(" ".join(symptom.evidence))
     if has_trait(symptom.id, Trait.USB):
         return "myriad", None
     if kind in ("myriad", "npu") or symptom.id == "device-not-available":
         return kind, vendor  # a misspelt device is not available either, whatever the machine has
-    return "gpu", "NVIDIA" if _BEHIND[symptom.id] is _CUDA or vendor == "NVIDIA" else None
+    return "gpu", "NVIDIA" if _ROOT_CAUSES[symptom.id] is _CUDA or vendor == "NVIDIA" else None
 
 
 def _named_in(words: str) -> Hardware:
@@ -155,7 +155,7 @@ def _named_in(words: str) -> Hardware:
     return next(found, (None, None))
 
 
-def _cleared(symptom: Finding, checkup: Checkup) -> Finding:
+def _with_binary_check(symptom: Finding, checkup: Checkup) -> Finding:
     """Where the binary has been checked and fits, the other usual cause is left."""
     binary = checkup.binary
     undecided = any(finding.id == "cuda-gpu-unknown" for finding in checkup.findings)

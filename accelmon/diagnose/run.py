@@ -202,7 +202,7 @@ def torn_log(run_id: str, path: str) -> Finding:
 
 
 def fallback(run: Run) -> Finding | None:
-    """`AUTO:GPU,CPU` runs on the CPU without a word when the GPU is not to be had."""
+    """`AUTO:GPU,CPU` silently runs on the CPU when the GPU is not available."""
     target, own_fix = targets.of(run.job), engines.of(run.job).fallback_fix
     wanted, used = target.first_choice, run.execution_devices
     if not wanted or not used or not (target.is_list or own_fix):

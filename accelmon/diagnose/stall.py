@@ -52,30 +52,30 @@ class StallContext:
     kernel_lines: Sequence[str] | None
 
 
-def verdict(scene: StallContext) -> StallVerdict:
-    states = {thread.state for thread in scene.threads}
+def verdict(context: StallContext) -> StallVerdict:
+    states = {thread.state for thread in context.threads}
     if states & {"T", "t"}:
         return "stopped"
     if "D" in states:
         return "blocked"
     # On a busy machine a spinning thread gets little CPU, but it is always ready for more.
-    if (scene.cpu_percent or 0) >= (_STARVED_PERCENT if "R" in states else _SPINNING_PERCENT):
+    if (context.cpu_percent or 0) >= (_STARVED_PERCENT if "R" in states else _SPINNING_PERCENT):
         return "spinning"
     return "waiting" if states else "unknown"
 
 
-def evidence(scene: StallContext) -> tuple[str, ...]:
-    lines = [_timing(scene), *_threads(scene.threads)]
-    lines.append(f"CPU: {units.whole(scene.cpu_percent, '%')} of a core")
-    lines += [f"Device load: {summaries.device_reading(device)}" for device in scene.devices]
-    if not scene.devices:
-        lines.append(f"Device load: host CPU {units.whole(scene.host_cpu_percent, '%')}")
-    if scene.stack:
-        lines.append(f"Python stack, {scene.stack_age_s:.1f} s old: {' ← '.join(scene.stack)}")
-    if scene.kernel_lines is None:
+def evidence(context: StallContext) -> tuple[str, ...]:
+    lines = [_timing(context), *_threads(context.threads)]
+    lines.append(f"CPU: {units.whole(context.cpu_percent, '%')} of a core")
+    lines += [f"Device load: {summaries.device_reading(device)}" for device in context.devices]
+    if not context.devices:
+        lines.append(f"Device load: host CPU {units.whole(context.host_cpu_percent, '%')}")
+    if context.stack:
+        lines.append(f"Python stack, {context.stack_age_s:.1f} s old: {' ← '.join(context.stack)}")
+    if context.kernel_lines is None:
         lines.append("Kernel log: this user may not read it")
     else:
-        lines += [f"Kernel log: {line}" for line in scene.kernel_lines or ["nothing recent"]]
+        lines += [f"Kernel log: {line}" for line in context.kernel_lines or ["nothing recent"]]
     return tuple(lines)
 
 
@@ -118,16 +118,16 @@ def _if_normal(run: Run) -> str:
     return _IF_NORMAL if may_be_normal else ""
 
 
-def _timing(scene: StallContext) -> str:
-    silent, limit = units.duration(scene.silent_s), units.duration(scene.limit_s)
-    usual = units.milliseconds((scene.usual_s or 0) * 1000)
+def _timing(context: StallContext) -> str:
+    silent, limit = units.duration(context.silent_s), units.duration(context.limit_s)
+    usual = units.milliseconds((context.usual_s or 0) * 1000)
     what = {
         "pace": f"no progress for {silent} (usually within {usual})",
         "idle": f"no output and no work for {silent}",
         "deadline": f"not done after {silent}",
         "stopped": f"stopped for {silent}",
-    }[scene.rule]
-    return f"Phase {scene.phase}: {what}; the limit is {limit}"
+    }[context.rule]
+    return f"Phase {context.phase}: {what}; the limit is {limit}"
 
 
 def _threads(threads: Sequence[Thread]) -> Iterator[str]:

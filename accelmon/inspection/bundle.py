@@ -29,13 +29,13 @@ from accelmon.threads import TimedCalls
 
 T = TypeVar("T")
 
-_FIRST_PERSON_UID = 1000
+_MIN_LOGIN_UID = 1000
 _DEBUG_LOG_TIMEOUT_S = 2
 _ACCOUNT = re.compile(r"^([^:\n]+):[^:\n]*:([0-9]{1,10}):(?:[^:\n]*:){2}([^:\n]*)", re.MULTILINE)
 
 
 class _Recorder(Sysroot):
-    """Keeps each file that is read in /sys, and each link and folder on the way to it."""
+    """Keeps each file that is read in /sys, and each link and folder in its path."""
 
     def __init__(self, root: Sysroot) -> None:
         super().__init__(root.argument or "/")
@@ -46,7 +46,7 @@ class _Recorder(Sysroot):
     def read(self, path: str, max_bytes: int = 4096) -> bytes | None:
         content = super().read(path, max_bytes)
         if content is not None and path.startswith("/sys/"):
-            self.files[self._note_way_to(path)] = content
+            self.files[self._record_path(path)] = content
         return content
 
     def exists(self, path: str) -> bool:
@@ -55,10 +55,10 @@ class _Recorder(Sysroot):
 
     def link(self, path: str) -> str | None:
         if target := super().link(path):
-            self.folders.add(self._note_way_to(path))
+            self.folders.add(self._record_path(path))
         return target
 
-    def _note_way_to(self, path: str) -> str:
+    def _record_path(self, path: str) -> str:
         reached = ""
         for name in filter(None, path.split("/")):
             step, reached = f"{reached}/{name}", self.resolve(f"{reached}/{name}")
@@ -96,7 +96,7 @@ def write(path: str, checkup: Checkup, snapshot: Snapshot, root: Sysroot) -> Non
 def _redactor(checkup: Checkup, snapshot: Snapshot, root: Sysroot) -> Redactor:
     setup = checkup.setup
     accounts = _ACCOUNT.findall(root.text("/etc/passwd", 2**20))
-    people = {name: home for name, uid, home in accounts if int(uid) >= _FIRST_PERSON_UID}
+    people = {name: home for name, uid, home in accounts if int(uid) >= _MIN_LOGIN_UID}
     users: list[str | None] = [*people]
     users += [process.user for device in snapshot.devices for process in device.processes or ()]
     users += [node.owner for node in (*setup.nodes.values(), setup.myriad_mutex) if node]
@@ -129,7 +129,7 @@ def _record_devices(root: Sysroot, snapshot: Snapshot) -> _Recorder:
 
 
 def _kernel_log(root: Sysroot, redactor: Redactor) -> dict[str, str]:
-    """Only its lines about devices in trouble, in the form of /dev/kmsg."""
+    """Only its lines about device errors, in the form of /dev/kmsg."""
     try:
         with contextlib.closing(kernel_log.KernelLog(root)) as log:
             lines = list(filter(kernel_log.tells_of_trouble, log.news()))[-300:]

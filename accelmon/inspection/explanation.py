@@ -18,7 +18,7 @@ from accelmon.probes.binaries.libraries import Libraries, SearchFolder
 from accelmon.probes.sysroot import LIVE, Sysroot
 from accelmon.threads import StuckError
 
-_DEADLINE_S = 5
+_TIMEOUT_S = 5
 
 
 async def with_local_facts(
@@ -34,7 +34,7 @@ async def with_local_facts(
     if symptom.id == "library-not-found":
         return (_located(symptom, root, program), *from_log[1:])
     with contextlib.suppress(TimeoutError):  # what has been read by then will do
-        async with asyncio.timeout(_DEADLINE_S):
+        async with asyncio.timeout(_TIMEOUT_S):
             await probes.settle()
     binary = None
     if program and refine.wants_binary(from_log):
@@ -49,7 +49,7 @@ async def with_local_facts(
 
 
 def _located(symptom: Finding, root: Sysroot, program: str | None) -> Finding:
-    """If a copy of the missing library lies here, the fix is how to reach it."""
+    """If a copy of the missing library is on this machine, the fix is how to reach it."""
     libraries = Libraries(root, os.environ)
     if not symptom.subject or (lookup := libraries.look_up(symptom.subject)).found:
         return symptom

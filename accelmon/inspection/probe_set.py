@@ -101,7 +101,7 @@ class ProbeSet:
         before, self._readings[name] = self._readings.get(name, _NOT_YET), reading
         if reading.state == "ok":
             self._answered_s[name] = time.monotonic()
-        # The host's reading sets the pace. Between two of them, only a change of state is news.
+        # The host's reading sets the pace. Between two, only a change of state is an update.
         if reading.system or _outline(reading) != _outline(before):
             self.news.set()
 
@@ -129,7 +129,7 @@ class ProbeSet:
             runs=tuple(run for r in readings for run in r.runs),
         )
         snapshot = attempt("merging devices", lambda: self._merged(unmerged), unmerged)
-        # Until the devices are listed, a line of the log could not be put down to its own.
+        # Until the devices are listed, a line of the log can't be matched to its device.
         kernel_lists = (name for name, r in _RECORDS.items() if r.lists and not r.loads_driver)
         listed = all(self._readings[name].state != "starting" for name in kernel_lists)
         kernel_lines = [line for r in readings for line in r.kernel_lines] if listed else []
@@ -143,7 +143,11 @@ class ProbeSet:
         findings: list[Finding] = []
         for step, rule in rules.items():  # what a rule has found before it raises is kept
             attempt(step, lambda: findings.extend(rule()), None)  # noqa: B023
-        findings = [*_one_each(findings), *(f for r in readings for f in r.findings), *faults]
+        findings = [
+            *_merge_duplicates(findings),
+            *(f for r in readings for f in r.findings),
+            *faults,
+        ]
         return replace(snapshot, findings=worst_first(findings))
 
     def _merged(self, snapshot: Snapshot) -> Snapshot:
@@ -189,8 +193,8 @@ def _with_runs(devices: Sequence[Device], runs: Sequence[Run]) -> tuple[Device, 
     )
 
 
-def _one_each(findings: Sequence[Finding]) -> list[Finding]:
-    """Where two sources tell of the same trouble, the worse one speaks, with both's evidence."""
+def _merge_duplicates(findings: Sequence[Finding]) -> list[Finding]:
+    """Of two findings about the same problem, keep the worse, with the evidence of both."""
     kept: dict[tuple[str, str | None], Finding] = {}
     for finding in worst_first(findings):
         first = kept.setdefault((finding.id, finding.subject), finding)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-# As a user's or a host's name these tell nothing, and they also stand in paths and ids.
+# As a user's or a host's name these reveal nothing, and they also occur in paths and ids.
 _COMMON_WORDS = re.compile(
     r"root|user|host|localhost|admin|ubuntu|debian|fedora|arch|linux|nvidia|intel|amd|jetson|[gnc]pu"
     r"|usb|pci|cuda|opencl|openvino|myriad|render|video|dev|lib|opt|sys|[0-9]*",
@@ -29,20 +29,20 @@ class Redactor:
             reverse=True,
         )
         names = {**dict.fromkeys(hosts, "host"), **dict.fromkeys(users, "user")}
-        self._stand_ins = {
+        self._replacements = {
             name.lower(): word
             for name, word in names.items()
             if name and not _COMMON_WORDS.fullmatch(name)
         }
-        either = "|".join(map(re.escape, sorted(self._stand_ins, key=len, reverse=True)))
+        either = "|".join(map(re.escape, sorted(self._replacements, key=len, reverse=True)))
         self._names = re.compile(rf"(?<![a-z0-9])(?:{either or '(?!)'})(?![a-z])", re.IGNORECASE)
 
     def text(self, text: str) -> str:
         for home in self._homes:
             text = re.sub(rf"{re.escape(home)}\b", "/home/user", text)
-        for pattern, stand_in in _IDENTIFIERS:
-            text = re.sub(pattern, stand_in, text)
-        return self._names.sub(lambda name: self._stand_ins.get(name[0].lower(), "user"), text)
+        for pattern, replacement in _IDENTIFIERS:
+            text = re.sub(pattern, replacement, text)
+        return self._names.sub(lambda name: self._replacements.get(name[0].lower(), "user"), text)
 
     def data(self, value: Any) -> Any:
         """Parsed JSON. Ids and states are accelmon's own words, which must stay as they are."""

@@ -29,7 +29,7 @@ class _Handler(WSGIRequestHandler):
     timeout = 10  # seconds; or each silent client would keep a thread for ever
 
     def handle(self) -> None:
-        with contextlib.suppress(OSError):  # the client left, or never spoke
+        with contextlib.suppress(OSError):  # the client left, or sent nothing
             super().handle()
 
     def log_message(self, *_: object) -> None:

@@ -11,11 +11,11 @@ from accelmon.model.errors import UserError
 from accelmon.model.recovery import Outcome, Plan, RecoveryStep
 from accelmon.probes.myriad import boot_mutex
 from accelmon.probes.myriad.stick_watch import StickWatch
-from accelmon.recovery.steps import POWER_OFF, remedies
+from accelmon.recovery.steps import POWER_OFF, actions
 from accelmon.runs import boot_safety
 from accelmon.runs.store import RunStore
 
-_STEADY_S = 1  # a stick that is back must also stay
+_MIN_IDLE_S = 1  # a stick that is back must also stay
 _FATAL_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 
 
@@ -29,7 +29,7 @@ def plan(port: str) -> Plan:
             command=r.command,
             obstacle=r.obstacle,
         )
-        for n, r in enumerate(remedies(stick), 1)
+        for n, r in enumerate(actions(stick), 1)
     )
     return Plan(device=stick, steps=steps, refusal=_refusal())
 
@@ -37,25 +37,26 @@ def plan(port: str) -> Plan:
 def take_step(port: str, number: int) -> Outcome:
     watch = StickWatch()
     stick = watch.find(port)
-    remedy = remedies(stick)[number - 1]
-    if obstacle := _refusal() or remedy.obstacle:
+    action = actions(stick)[number - 1]
+    if obstacle := _refusal() or action.obstacle:
         raise UserError(f"step {number} can't be taken: {obstacle}")
-    # The step may cut the very link that we are run over, and must still switch back on.
+    # The step may cut the link that this command runs over, and must still switch back on.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, _FATAL_SIGNALS)
-    trouble = None
+    failure = None
     try:
-        remedy.act()
+        action.act()
     except (OSError, subprocess.TimeoutExpired) as error:
-        trouble = f"The step failed: {error}."
+        failure = f"The step failed: {error}."
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     # Even a reset that works ends in an error, since the stick comes back as another device.
-    after = _wait_until_idle(watch, stick.id, 3 if trouble else remedy.wait_s)
-    if after.state == "idle" and not (trouble and after.usb == stick.usb):
+    after = _wait_until_idle(watch, stick.id, 3 if failure else action.wait_s)
+    if after.state == "idle" and not (failure and after.usb == stick.usb):
         back = f"{stick.id} is on the bus and idle. Only a run can prove that it works."
         return Outcome(step=number, recovered=True, message=back)
-    words = [trouble, f"{stick.id} is {'still ' * (after.state == stick.state)}{after.state}."]
-    if not any(later.obstacle is None or later.command for later in remedies(after)[number:]):
+    still = "still " if after.state == stick.state else ""
+    words = [failure, f"{stick.id} is {still}{after.state}."]
+    if not any(later.obstacle is None or later.command for later in actions(after)[number:]):
         words.append(f"Only one thing is left. {POWER_OFF}")
     return Outcome(step=number, recovered=False, message=" ".join(filter(None, words)))
 
@@ -94,6 +95,6 @@ def _wait_until_idle(watch: StickWatch, port: str, timeout_s: float) -> Device:
         stick, now_s = watch.find(port), time.monotonic()
         if stick.state != "idle":
             not_idle_s = now_s
-        if now_s - not_idle_s >= _STEADY_S or not_idle_s - start_s >= timeout_s:
+        if now_s - not_idle_s >= _MIN_IDLE_S or not_idle_s - start_s >= timeout_s:
             return stick
         time.sleep(0.1)

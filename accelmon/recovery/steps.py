@@ -15,13 +15,13 @@ from accelmon.model.device import Device
 from accelmon.model.run import TAG_VARIABLE
 from accelmon.probes.linux import processes
 from accelmon.probes.myriad import usb_sysfs
-from accelmon.recovery.topology import PCI, Socket
+from accelmon.recovery.topology import PCI, UsbPort
 from accelmon.runs import control
 from accelmon.runs.store import RunStore
 from accelmon.text import summaries
 
 _USBDEVFS_RESET = 0x5514
-_OFF_S = 2
+_OFF_TIME_S = 2
 _NOTHING = "nothing else"
 _NOT_ON_BUS = "the stick is not on the bus"
 POWER_OFF = "Power the machine off, or unplug the stick. A reboot is not enough."
@@ -37,22 +37,22 @@ class RecoveryAction:
     wait_s: float = 10  # for the stick to come back
 
 
-def remedies(stick: Device) -> list[RecoveryAction]:
-    socket = Socket(stick.id)
-    drastic = [
+def actions(stick: Device) -> list[RecoveryAction]:
+    usb_port = UsbPort(stick.id)
+    disruptive = [
         _reset(stick),
-        _reauthorise(stick),
-        _switch_port(socket),
-        _cycle_power(socket),
-        _restart_controller(socket),
+        _reauthorize(stick),
+        _switch_port(usb_port),
+        _cycle_power(usb_port),
+        _restart_controller(usb_port),
     ]
     if holder := summaries.holder(stick):
         loss = f"; and its holder, {holder}, loses the stick"
-        drastic = [replace(remedy, disconnects=remedy.disconnects + loss) for remedy in drastic]
+        disruptive = [replace(each, disconnects=each.disconnects + loss) for each in disruptive]
     last = RecoveryAction(
         title=POWER_OFF, disconnects="everything", obstacle="only you can do this"
     )
-    return [_stop_holder(stick), *drastic, last]
+    return [_stop_holder(stick), *disruptive, last]
 
 
 def _stop_holder(stick: Device) -> RecoveryAction:
@@ -100,7 +100,7 @@ def _reset(stick: Device) -> RecoveryAction:
     return RecoveryAction(title=title, command=command, obstacle=_unwritable([Path(node)]), act=act)
 
 
-def _reauthorise(stick: Device) -> RecoveryAction:
+def _reauthorize(stick: Device) -> RecoveryAction:
     title = "De-authorize and re-authorize the USB device"
     if not stick.usb:
         return RecoveryAction(title=title, obstacle=_NOT_ON_BUS)
@@ -108,17 +108,17 @@ def _reauthorise(stick: Device) -> RecoveryAction:
     return _toggle(title, _NOTHING, [(switch, "0")], [(switch, "1")])
 
 
-def _switch_port(socket: Socket) -> RecoveryAction:
+def _switch_port(usb_port: UsbPort) -> RecoveryAction:
     title = "Disable and re-enable the USB port"
-    switches = [twin.folder / "disable" for twin in socket.twins]
+    switches = [peer.folder / "disable" for peer in usb_port.peers]
     if not switches[0].exists():
         return RecoveryAction(title=title, obstacle="this needs Linux 6.0, and the hub on the bus")
-    disconnects = _where_ganged(socket)
+    disconnects = _ganged_devices(usb_port)
     return _toggle(title, disconnects, [(s, "1") for s in switches], [(s, "0") for s in switches])
 
 
-def _cycle_power(socket: Socket) -> RecoveryAction:
-    command = ["uhubctl", "-l", socket.hub, "-p", socket.number, "-a", "cycle"]
+def _cycle_power(usb_port: UsbPort) -> RecoveryAction:
+    command = ["uhubctl", "-l", usb_port.hub, "-p", usb_port.number, "-a", "cycle"]
     program = shutil.which("uhubctl") or shutil.which("/usr/sbin/uhubctl")
 
     def act() -> None:
@@ -130,28 +130,28 @@ def _cycle_power(socket: Socket) -> RecoveryAction:
 
     return RecoveryAction(
         title="Power-cycle the USB port with uhubctl, if the hub supports that",
-        disconnects=_where_ganged(socket),
+        disconnects=_ganged_devices(usb_port),
         command=shlex.join(["sudo", *command]),
         obstacle=None if program else "uhubctl is not installed",
         act=act,
     )
 
 
-def _restart_controller(socket: Socket) -> RecoveryAction:
+def _restart_controller(usb_port: UsbPort) -> RecoveryAction:
     title = "Remove the USB controller and rescan the PCI bus"
-    if socket.controller is None:
+    if usb_port.controller is None:
         return RecoveryAction(title=title, obstacle="the USB controller is not a PCI device")
-    others = socket.others_on_controller()
+    others = usb_port.others_on_controller()
     warning = "; that may be your disk or your network"
     disconnects = (
         f"everything on the controller: {', '.join(others)}{warning}" if others else _NOTHING
     )
-    remove = PCI / "devices" / socket.controller / "remove"
+    remove = PCI / "devices" / usb_port.controller / "remove"
     return _toggle(title, disconnects, [(remove, "1")], [(PCI / "rescan", "1")])
 
 
-def _where_ganged(socket: Socket) -> str:
-    others = socket.others_on_hub()
+def _ganged_devices(usb_port: UsbPort) -> str:
+    others = usb_port.others_on_hub()
     ganged = "too, if the hub switches all its ports together, as a Raspberry Pi's does"
     return f"{', '.join(others)} {ganged}" if others else _NOTHING
 
@@ -163,7 +163,7 @@ def _toggle(
         try:
             for path, value in off:
                 path.write_text(value)
-            time.sleep(_OFF_S)
+            time.sleep(_OFF_TIME_S)
         finally:  # never leave it switched off
             for path, value in on:
                 path.write_text(value)
@@ -172,7 +172,7 @@ def _toggle(
     return RecoveryAction(
         title=title,
         disconnects=disconnects,
-        command=shlex.join(["sudo", "sh", "-c", f"{echo_off}; sleep {_OFF_S}; {echo_on}"]),
+        command=shlex.join(["sudo", "sh", "-c", f"{echo_off}; sleep {_OFF_TIME_S}; {echo_on}"]),
         obstacle=_unwritable([path for path, _ in (*off, *on)]),
         act=act,
     )

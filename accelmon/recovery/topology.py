@@ -14,7 +14,7 @@ _CLASSES = {"02": "network", "03": "keyboard or mouse", "08": "disk", "09": "hub
 
 
 @dataclass(frozen=True)
-class Socket:
+class UsbPort:
     port: str
 
     @property
@@ -33,10 +33,10 @@ class Socket:
         return DEVICES / f"usb{self.hub}" / f"{self.hub}-0:1.0" / f"usb{self.hub}-port{self.number}"
 
     @property
-    def twins(self) -> list["Socket"]:
-        """This and, if there is one, the same socket on the companion bus."""
+    def peers(self) -> list["UsbPort"]:
+        """This and, if there is one, the same physical port on the companion bus."""
         peer = usb_sysfs.peer_of(self.folder)
-        return [self, Socket(peer)] if peer else [self]
+        return [self, UsbPort(peer)] if peer else [self]
 
     @property
     def controller(self) -> str | None:
@@ -49,19 +49,19 @@ class Socket:
         return parent if _PCI_ADDRESS.fullmatch(parent) else None
 
     def others_on_hub(self) -> list[str]:
-        hubs = tuple(twin.port.removesuffix(twin.number) for twin in self.twins)
+        hubs = tuple(peer.port.removesuffix(peer.number) for peer in self.peers)
         return [_name(path) for path in self._others() if path.startswith(hubs)]
 
     def others_on_controller(self) -> list[str]:
-        return [_name(p) for p in self._others() if Socket(p).controller == self.controller]
+        return [_name(p) for p in self._others() if UsbPort(p).controller == self.controller]
 
     def _others(self) -> list[str]:
-        own = {twin.port for twin in self.twins}
+        own = {peer.port for peer in self.peers}
         return [path for path in usb_sysfs.device_paths() if path not in own]
 
 
 def _name(path: str) -> str:
-    """By ids and class: reading a device's name can block when its hub is in trouble."""
+    """By ids and class: reading a device's name can block when its hub is failing."""
     ids = ":".join(usb_sysfs.attribute(path, name) for name in ("idVendor", "idProduct"))
     kind = _CLASSES.get(usb_sysfs.attribute(f"{path}/{path}:1.0", "bInterfaceClass"))
     if ids.startswith(f"{usb_sysfs.MOVIDIUS:04x}"):

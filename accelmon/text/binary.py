@@ -20,7 +20,7 @@ def facts(binary: Binary, gpus: Sequence[Device]) -> Facts:
         *listed("Built for", [binary.machine + foreign] if binary.machine else []),
         *listed("Libraries", _libraries(binary)),
         *listed("CUDA runtime", [cuda_runtime(runtime)] if runtime else []),
-        *listed("CUDA code", [holdings(code) for code in binary.cuda_code] or [no_code]),
+        *listed("CUDA code", [code_summary(code) for code in binary.cuda_code] or [no_code]),
         *(
             (summaries.device_label(gpu), f"{gpu_kind(gpu)}: {_verdict(binary, gpu)}")
             for gpu in gpus
@@ -42,7 +42,7 @@ def gpu_kind(gpu: Device) -> str:
     return f"{gpu.name or 'unnamed'}, compute capability {capability}"
 
 
-def holdings(code: CudaCode) -> str:
+def code_summary(code: CudaCode) -> str:
     return f"{os.path.basename(code.path)} holds {targets(code.targets)}"
 
 

@@ -47,5 +47,5 @@ def change(comparison: Comparison) -> str:
 
 def _side(side: Side, unit: str) -> str:
     noise = "" if side.noise_percent is None else f" ± {side.noise_percent:.1f}%"
-    runs = f"run{'s' * (len(side.run_ids) > 1)} {', '.join(side.run_ids)}"
+    runs = f"{'runs' if len(side.run_ids) > 1 else 'run'} {', '.join(side.run_ids)}"
     return f"{units.rate(side.throughput_fps, unit)}{noise}, {runs}: {side.name}"

@@ -40,8 +40,9 @@ def of_run(run: Run) -> Facts:
         + ("; resumed" if stall.resumed else "")
         for stall in run.stalls
     ]
-    result = _result(run) + listed("Stalls", stalls)
-    return facts + [GAP] * bool(result) + result + of_findings(run.findings)
+    if result := _result(run) + listed("Stalls", stalls):
+        facts += [GAP, *result]
+    return facts + of_findings(run.findings)
 
 
 def _versions(run: Run) -> str:

@@ -74,7 +74,9 @@ def _processes(gpu: Device) -> list[str]:
         return [units.UNKNOWN if gpu.processes is None else "none"]
     largest = sorted(gpu.processes, key=lambda process: -(process.memory_bytes or 0))
     lines = list(map(summaries.process, largest[:_MAX_PROCESSES]))
-    return lines + [f"and {len(largest) - len(lines)} more"] * (len(largest) > len(lines))
+    if len(largest) > len(lines):
+        lines.append(f"and {len(largest) - len(lines)} more")
+    return lines
 
 
 def _engines(engines: Iterable[EngineLoad]) -> str:

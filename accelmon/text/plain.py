@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 
-_STAND_INS = {
+_REPLACEMENTS = {
     "+": "╭╮╰╯┏┓┗┛└┴┤✔",
     "-": "─–▃",
     "=": "━▄▅",
@@ -25,7 +25,9 @@ _STAND_INS = {
     " ": "°",
     "?": "\ufffd",
 }
-SYMBOLS = {ord(symbol): stand_in for stand_in, symbols in _STAND_INS.items() for symbol in symbols}
+SYMBOLS = {
+    ord(symbol): fallback for fallback, symbols in _REPLACEMENTS.items() for symbol in symbols
+}
 _BRAILLE = range(0x2800, 0x2900)
 _BY_DOTS = " ..::::##"
 

@@ -78,8 +78,8 @@ def entry(cell: CellResult) -> str:
     if cell.state == "works" and not counted:
         return f"✔ {rate or WORKS}"
     mark = {"running": "▸", "works": "✔", "fails": "✖", "flaky": "▲"}.get(cell.state, "·")
-    told = _outcomes(cell) if cell.outcomes else "" if rate else cell.state
-    return f"{mark} {', '.join(filter(None, (rate, told)))}"
+    outcomes = _outcomes(cell) if cell.outcomes else "" if rate else cell.state
+    return f"{mark} {', '.join(filter(None, (rate, outcomes)))}"
 
 
 def _outcomes(cell: CellResult) -> str:

@@ -73,7 +73,7 @@ def test_the_declared_ids_are_those_that_code_workers_and_signatures_make():
 
 
 def test_only_declared_ids_narrow_a_log():
-    assert set(refine._BEHIND).union(*refine._BEHIND.values()) <= TRAITS.keys()
+    assert set(refine._ROOT_CAUSES).union(*refine._ROOT_CAUSES.values()) <= TRAITS.keys()
 
 
 def test_no_id_is_declared_twice():

@@ -9,12 +9,12 @@ from accelmon.model.binary import Binary, MissingLibrary
 from accelmon.model.device import Device
 from accelmon.model.finding import Finding
 
-_MAX_NEEDERS = 3
-_OF_NVIDIAS_DRIVER = ("libcuda.so", "libnvidia-", "libnvcuvid.so")
+_MAX_DEPENDENTS = 3
+_NVIDIA_DRIVER_LIBRARIES = ("libcuda.so", "libnvidia-", "libnvcuvid.so")
 
 
 def diagnose(binary: Binary, gpus: Sequence[Device]) -> Iterator[Finding]:
-    """In the order in which a start would meet them."""
+    """In the order in which starting the program would hit them."""
     if binary.foreign_to:
         yield Finding(
             id="binary-wrong-machine",
@@ -39,16 +39,16 @@ def diagnose(binary: Binary, gpus: Sequence[Device]) -> Iterator[Finding]:
 
 
 def _not_found(library: MissingLibrary) -> Finding:
-    needers = ", ".join(library.needed_by[:_MAX_NEEDERS])
-    if (more := len(library.needed_by) - _MAX_NEEDERS) > 0:
-        needers += f" and {more} more"
+    dependents = ", ".join(library.needed_by[:_MAX_DEPENDENTS])
+    if (more := len(library.needed_by) - _MAX_DEPENDENTS) > 0:
+        dependents += f" and {more} more"
     what = f"The program's loader {library.name}" if library.is_interpreter else library.name
     return Finding(
         id="library-not-found",
         severity="error",
         title=f"{what} {'is damaged' if library.blocker else 'is not found'}",
         evidence=(
-            f"needed by {needers}",
+            f"needed by {dependents}",
             *library.refused,
             *(f"a copy is at {path}" for path in library.copies),
             *(f"another version is at {path}" for path in library.other_versions),
@@ -73,7 +73,7 @@ def how_to_provide(library: MissingLibrary) -> str:
         return (
             f"The library is needed at that exact path, so no search path helps. Link {copy} there."
         )
-    if name.startswith(_OF_NVIDIAS_DRIVER) and not library.copies:
+    if name.startswith(_NVIDIA_DRIVER_LIBRARIES) and not library.copies:
         return (
             "This library comes with NVIDIA's driver, not the CUDA toolkit. Install the driver; "
             "start a container with `--gpus all`."

@@ -7,7 +7,7 @@ from accelmon.model.binary import Binary
 from accelmon.model.cuda_code import CudaCode, Version, version
 from accelmon.model.device import Device
 from accelmon.model.finding import Finding
-from accelmon.text import binary as words
+from accelmon.text import binary as binary_text
 from accelmon.text import summaries
 from accelmon.text.binary import dotted
 
@@ -27,25 +27,25 @@ _MIN_DRIVER = {
 
 
 def diagnose(binary: Binary, gpus: Sequence[Device]) -> Iterator[Finding]:
-    kinds: dict[Version, list[Device]] = {}
+    by_capability: dict[Version, list[Device]] = {}
     for gpu in gpus:
         if capability := version(gpu.compute_capability):
-            kinds.setdefault(capability, []).append(gpu)
+            by_capability.setdefault(capability, []).append(gpu)
     old_driver = _runtime_too_new(binary, gpus)
-    for capability, alike in kinds.items():
-        yield from _mismatch(binary, capability, alike)
-        yield from _left_to_other_gpus(binary, capability, alike[0])
+    for capability, same_gpus in by_capability.items():
+        yield from _mismatch(binary, capability, same_gpus)
+        yield from _partial_support(binary, capability, same_gpus[0])
     if old_driver:
         yield old_driver
     else:
-        for capability, alike in kinds.items():
-            yield from _through_ptx(binary, capability, alike)
-    if binary.cuda_code and not kinds:
+        for capability, same_gpus in by_capability.items():
+            yield from _ptx_jit(binary, capability, same_gpus)
+    if binary.cuda_code and not by_capability:
         yield Finding(
             id="cuda-gpu-unknown",
             severity="info",
             title=f"{binary.name} contains CUDA code, but no GPU's compute capability is known",
-            evidence=tuple(map(words.holdings, binary.cuda_code)),
+            evidence=tuple(map(binary_text.code_summary, binary.cuda_code)),
             fix="Check the file on the machine that will run it, with NVIDIA's driver working.",
             subject=binary.path,
         )
@@ -54,60 +54,60 @@ def diagnose(binary: Binary, gpus: Sequence[Device]) -> Iterator[Finding]:
 def _mismatch(binary: Binary, capability: Version, gpus: list[Device]) -> Iterator[Finding]:
     routes = {code: code.routes(capability, None) for code in binary.cuda_code}
     lacking = [code for code in routes if routes[code]["none"]]
-    hopeless = [code for code in lacking if set(routes[code]) == {"none"}]
-    if not (culprits := hopeless or lacking):
+    unusable = [code for code in lacking if set(routes[code]) == {"none"}]
+    if not (affected := unusable or lacking):
         return
     evidence = _describe(gpus)
     for code in lacking:
-        evidence.append(words.holdings(code))
-        if code not in hopeless:
-            evidence += _unsuited_modules(code, capability)
+        evidence.append(binary_text.code_summary(code))
+        if code not in unusable:
+            evidence += _incompatible_modules(code, capability)
     gpu = f"{gpus[0].name or summaries.device_label(gpus[0])} (sm_{_digits(capability)})"
     yield Finding(
         id="cuda-arch-mismatch",
         # The program may never call the modules that lack code.
-        severity="error" if hopeless else "warning",
-        title=f"{'No' if hopeless else 'Not all'} CUDA code in {_names(culprits)} runs on {gpu}",
+        severity="error" if unusable else "warning",
+        title=f"{'No' if unusable else 'Not all'} CUDA code in {_names(affected)} runs on {gpu}",
         evidence=tuple(evidence),
-        fix=_rebuild(culprits, capability),
+        fix=_rebuild(affected, capability),
         subject=gpus[0].id,
     )
 
 
-def _left_to_other_gpus(binary: Binary, capability: Version, gpu: Device) -> Iterator[Finding]:
+def _partial_support(binary: Binary, capability: Version, gpu: Device) -> Iterator[Finding]:
     for code in binary.cuda_code:
-        unsuited = _unsuited_modules(code, capability)
-        if code.is_tuned_per_gpu and unsuited and not code.routes(capability, None)["none"]:
+        incompatible = _incompatible_modules(code, capability)
+        if code.is_tuned_per_gpu and incompatible and not code.routes(capability, None)["none"]:
             yield Finding(
                 id="cuda-arch-partial",
                 severity="info",
                 title=f"Some CUDA code in {_names([code])} is not for sm_{_digits(capability)}",
-                evidence=(words.holdings(code), *unsuited),
+                evidence=(binary_text.code_summary(code), *incompatible),
                 fix="That is normal in libraries such as cuBLAS, and in a file that links them in. "
                 f"If a kernel of your own fails to launch: {_rebuild([code], capability)}",
                 subject=gpu.id,
             )
 
 
-def _unsuited_modules(code: CudaCode, capability: Version) -> list[str]:
-    unsuited = [each for each in code.modules if each.route(capability, None) == "none"]
-    held = words.targets(target for each in unsuited for target in each.targets)
-    count, total = (sum(each.count for each in some) for some in (unsuited, code.modules))
-    return [f"{count} of {total} modules hold only {held}"] if unsuited else []
+def _incompatible_modules(code: CudaCode, capability: Version) -> list[str]:
+    incompatible = [each for each in code.modules if each.route(capability, None) == "none"]
+    held = binary_text.targets(target for each in incompatible for target in each.targets)
+    count, total = (sum(each.count for each in some) for some in (incompatible, code.modules))
+    return [f"{count} of {total} modules hold only {held}"] if incompatible else []
 
 
 def _runtime_too_new(binary: Binary, gpus: Sequence[Device]) -> Finding | None:
     if not (runtime := binary.cuda_runtime):
         return None
-    behind = [gpu for gpu in gpus if runtime.outruns(version(gpu.cuda_version))]
-    if not behind:
+    outdated = [gpu for gpu in gpus if runtime.outruns(version(gpu.cuda_version))]
+    if not outdated:
         return None
     needed = runtime.min_driver
     release = dotted(needed).removesuffix(".0")
     driver = f"{_MIN_DRIVER[needed]} or newer" if needed in _MIN_DRIVER else f"for CUDA {release}"
-    rebuild = f"with CUDA {behind[0].cuda_version} or older"
+    rebuild = f"with CUDA {outdated[0].cuda_version} or older"
     fix = f"Install NVIDIA's driver {driver}, or rebuild {rebuild}."
-    for gpu in behind:
+    for gpu in outdated:
         capability = version(gpu.compute_capability)
         last_major, last_driver = _last_support(capability) if capability else (None, None)
         if last_major and last_major < runtime.major:
@@ -117,14 +117,14 @@ def _runtime_too_new(binary: Binary, gpus: Sequence[Device]) -> Finding | None:
     return Finding(
         id="cuda-driver-too-old",
         severity="error",
-        title=f"{binary.name} needs CUDA {release}; the driver supports {behind[0].cuda_version}",
-        evidence=(f"CUDA runtime {words.cuda_runtime(runtime)}", _driver(behind[0])),
+        title=f"{binary.name} needs CUDA {release}; the driver supports {outdated[0].cuda_version}",
+        evidence=(f"CUDA runtime {binary_text.cuda_runtime(runtime)}", _driver(outdated[0])),
         fix=fix,
         subject=binary.path,
     )
 
 
-def _through_ptx(binary: Binary, capability: Version, gpus: list[Device]) -> Iterator[Finding]:
+def _ptx_jit(binary: Binary, capability: Version, gpus: list[Device]) -> Iterator[Finding]:
     driver = version(gpus[0].cuda_version)
     routes = {code: code.routes(capability, driver) for code in binary.cuda_code}
     if too_new := [code for code in routes if routes[code]["ptx-too-new"]]:
@@ -135,7 +135,7 @@ def _through_ptx(binary: Binary, capability: Version, gpus: list[Device]) -> Ite
             title=f"The driver is too old to compile the PTX in {_names(too_new)}",
             evidence=(
                 *_describe(gpus),
-                *map(words.holdings, too_new),
+                *map(binary_text.code_summary, too_new),
                 f"the PTX is from CUDA {needed}; {_driver(gpus[0])}",
             ),
             fix=f"{_rebuild(too_new, capability)} Or install a driver that supports CUDA {needed}.",
@@ -146,7 +146,7 @@ def _through_ptx(binary: Binary, capability: Version, gpus: list[Device]) -> Ite
             id="cuda-ptx-jit",
             severity="info",
             title=f"{_names(jit)} runs on sm_{_digits(capability)} only through PTX JIT",
-            evidence=(*_describe(gpus), *map(words.holdings, jit)),
+            evidence=(*_describe(gpus), *map(binary_text.code_summary, jit)),
             fix="The driver compiles the PTX at the first start, which can take minutes, and "
             "caches it in ~/.nv/ComputeCache; delete that folder if the program still fails. "
             + _rebuild(jit, capability),
@@ -178,7 +178,7 @@ def _last_support(capability: Version) -> tuple[int | None, int | None]:
 
 
 def _describe(gpus: list[Device]) -> list[str]:
-    return [f"{summaries.device_label(gpu)}: {words.gpu_kind(gpu)}" for gpu in gpus]
+    return [f"{summaries.device_label(gpu)}: {binary_text.gpu_kind(gpu)}" for gpu in gpus]
 
 
 def _driver(gpu: Device) -> str:

@@ -15,11 +15,11 @@ from accelmon.model.snapshot import Snapshot
 
 def diagnose(snapshot: Snapshot, setup: Setup, binary: Binary | None = None) -> Checkup:
     walks = [chains.walk(device, snapshot, setup) for device in snapshot.devices]
-    findings = _alike_as_one(finding for _, found in walks for finding in found)
-    # What a chain has said already, it has said better.
+    findings = _merge_duplicates(finding for _, found in walks for finding in found)
+    # A chain's finding is more specific, so later ones about the same problem are dropped.
     for others in (host.diagnose(snapshot, setup), snapshot.findings):
-        told = list(findings)
-        findings += [f for f in others if not any(_repeats(f, earlier) for earlier in told)]
+        reported = list(findings)
+        findings += [f for f in others if not any(_repeats(f, earlier) for earlier in reported)]
     of_binary = diagnose_binary.diagnose(binary, snapshot.cuda_gpus) if binary else ()
     return Checkup(
         host=snapshot.host,
@@ -30,7 +30,7 @@ def diagnose(snapshot: Snapshot, setup: Setup, binary: Binary | None = None) -> 
     )
 
 
-def _alike_as_one(findings: Iterable[Finding]) -> list[Finding]:
+def _merge_duplicates(findings: Iterable[Finding]) -> list[Finding]:
     """Eight GPUs without their driver are one problem."""
     groups: dict[object, list[Finding]] = {}
     for finding in findings:

@@ -66,7 +66,8 @@ def _wsl(_: Snapshot, setup: Setup) -> Iterator[Finding]:
             title="WSL offers no GPU",
             evidence=(f"The kernel is {setup.host.kernel}, and there is no /dev/dxg.",),
             fix="In Windows, run `wsl --update`, check that `wsl -l -v` says version 2, and "
-            "update the GPU's Windows driver. A container needs `--gpus all` or `--device /dev/dxg`.",
+            "update the GPU's Windows driver. A container needs `--gpus all` or "
+            "`--device /dev/dxg`.",
         )
     elif not cuda.startswith("/usr/lib/wsl/") and not setup.host.container:
         yield Finding(
@@ -88,7 +89,7 @@ def _wsl(_: Snapshot, setup: Setup) -> Iterator[Finding]:
 
 
 def _opencl(snapshot: Snapshot, setup: Setup) -> Iterator[Finding]:
-    outcomes = (steps.tried(snapshot, file) for file in setup.icds if not file.hidden)
+    outcomes = (steps.load_result(snapshot, file) for file in setup.icds if not file.hidden)
     yield from (machine.broken_icd(icd) for icd in outcomes if icd.broken)
     variables = {
         name: setup.variables[name] for name in steps.LOADER_VARIABLES if name in setup.variables
@@ -145,17 +146,14 @@ def _archives(_: Snapshot, setup: Setup) -> Iterator[Finding]:
         return
     for install in setup.openvino_installs:
         names = ", ".join(install.unreachable_libraries) or "its libraries"
-        dropped = ["sudo drops LD_LIBRARY_PATH, even if it was set before."] * (
-            "SUDO_USER" in setup.variables
-        )
+        evidence = [f"LD_LIBRARY_PATH leaves out that install, so programs won't find {names}."]
+        if "SUDO_USER" in setup.variables:
+            evidence.append("sudo drops LD_LIBRARY_PATH, even if it was set before.")
         yield Finding(
             id="library-not-found",
             severity="warning",
             title="OpenVINO's setupvars.sh has not been sourced in this shell",
-            evidence=(
-                f"LD_LIBRARY_PATH does not include that install, so programs won't find {names}.",
-                *dropped,
-            ),
+            evidence=tuple(evidence),
             fix=f"Run `source {shlex.quote(install.setup_script)}`. sudo drops what it sets, so "
             "source it again after `sudo -s`.",
             subject=install.setup_script,

@@ -22,8 +22,8 @@ class _Rule:
     lasts: Callable[[Device], bool]
     begin_after_s: float
     end_after_s: float
-    describe: Callable[[Device, float], Finding]  # given for how long it has been so
-    needs_watching: bool = False  # else a first reading is enough, as in a single snapshot
+    describe: Callable[[Device, float], Finding]  # also gets the duration in seconds
+    needs_history: bool = False  # else a first reading is enough, as in a single snapshot
 
 
 @dataclass
@@ -61,30 +61,32 @@ class Conditions:
             )
         episode = episode or _Episode(now_s, now_s)
         episode.seen_s = now_s
-        at_first_sight = gpu.id not in self._ever_read and not rule.needs_watching
-        if active or at_first_sight or now_s - episode.since_s >= rule.begin_after_s:
+        on_first_reading = gpu.id not in self._ever_read and not rule.needs_history
+        if active or on_first_reading or now_s - episode.since_s >= rule.begin_after_s:
             episode.finding = rule.describe(gpu, now_s - episode.since_s)
         return episode
 
 
-def _slowed_by(gpu: Device, reasons: Iterable[str]) -> bool:
+def _throttled_by(gpu: Device, reasons: Iterable[str]) -> bool:
     return not set(gpu.throttle_reasons or ()).isdisjoint(reasons)
 
 
-def _is_hot_or_starved(gpu: Device) -> bool:
-    return _slowed_by(gpu, gpu_model.HEAT_REASONS + gpu_model.SUPPLY_REASONS)
+def _is_hot_or_underpowered(gpu: Device) -> bool:
+    return _throttled_by(gpu, gpu_model.HEAT_REASONS + gpu_model.SUPPLY_REASONS)
 
 
 def _is_only_capped(gpu: Device) -> bool:
     """Some laptops raise the flag while they idle."""
     working = gpu.util_percent is None or gpu.util_percent >= 10
-    return working and _slowed_by(gpu, [gpu_model.POWER_CAP]) and not _is_hot_or_starved(gpu)
+    return (
+        working and _throttled_by(gpu, [gpu_model.POWER_CAP]) and not _is_hot_or_underpowered(gpu)
+    )
 
 
 def _throttled(gpu: Device, _: float) -> Finding:
-    if _slowed_by(gpu, gpu_model.HEAT_REASONS):
+    if _throttled_by(gpu, gpu_model.HEAT_REASONS):
         cause, fix = "heat", "Check the GPU's fans, filters and airflow."
-    elif _is_hot_or_starved(gpu):
+    elif _is_hot_or_underpowered(gpu):
         cause, fix = (
             "its power supply or board",
             "Check the power supply, its cables and the cooling.",
@@ -103,7 +105,7 @@ def _throttled(gpu: Device, _: float) -> Finding:
     known = ", ".join(reading for reading in readings if units.UNKNOWN not in reading)
     return Finding(
         id="gpu-throttled",
-        severity="warning" if _is_hot_or_starved(gpu) else "info",
+        severity="warning" if _is_hot_or_underpowered(gpu) else "info",
         title=f"{summaries.device_label(gpu)} is throttled by {cause}",
         evidence=(
             f"Throttle reasons: {', '.join(gpu.throttle_reasons or ())}.",
@@ -139,8 +141,8 @@ def _nearly_full(gpu: Device, _: float) -> Finding:
 
 def _holds_memory_below(percent: float) -> Callable[[Device], bool]:
     def test(gpu: Device) -> bool:
-        resting = gpu.util_percent is not None and gpu.util_percent < percent
-        return resting and gpu.util_bound != "lower" and (gpu.memory_used_bytes or 0) >= _HELD_BYTES
+        idle = gpu.util_percent is not None and gpu.util_percent < percent
+        return idle and gpu.util_bound != "lower" and (gpu.memory_used_bytes or 0) >= _HELD_BYTES
 
     return test
 
@@ -165,7 +167,7 @@ def _is_busy_below(min_percent: float, power_share: float) -> Callable[[Device],
         moves_data = any(e.name == MEMORY_BUS and (e.util_percent or 0) > 5 for e in gpu.engines)
         if not busy or moves_data or gpu.power_w is None or not gpu.power_limit_w:
             return False
-        return gpu.power_w < power_share * gpu.power_limit_w and not _is_hot_or_starved(gpu)
+        return gpu.power_w < power_share * gpu.power_limit_w and not _is_hot_or_underpowered(gpu)
 
     return test
 
@@ -189,9 +191,9 @@ def _largest_users(gpu: Device) -> list[str]:
 
 
 _RULES = (
-    _Rule(_is_hot_or_starved, _is_hot_or_starved, 3, 15, _throttled),
+    _Rule(_is_hot_or_underpowered, _is_hot_or_underpowered, 3, 15, _throttled),
     _Rule(_is_only_capped, _is_only_capped, 10, 15, _throttled),
     _Rule(lambda g: _fullest(g)[0] >= 0.95, lambda g: _fullest(g)[0] >= 0.90, 3, 5, _nearly_full),
-    _Rule(_holds_memory_below(1), _holds_memory_below(5), 600, 2, _held_idle, needs_watching=True),
-    _Rule(_is_busy_below(98, 0.3), _is_busy_below(90, 0.4), 30, 5, _stuck, needs_watching=True),
+    _Rule(_holds_memory_below(1), _holds_memory_below(5), 600, 2, _held_idle, needs_history=True),
+    _Rule(_is_busy_below(98, 0.3), _is_busy_below(90, 0.4), 30, 5, _stuck, needs_history=True),
 )

@@ -12,7 +12,7 @@ from accelmon.model.finding_ids import Trait, has_trait
 from accelmon.model.snapshot import KernelLine, Snapshot
 from accelmon.text import summaries, units
 
-REMEMBERED_S = 3600
+_MAX_AGE_S = 3600
 
 _ADDRESS = re.compile(
     r"\b[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]\b|\b[0-9a-f]+\.[a-z]\w+(?=:)"
@@ -41,7 +41,7 @@ class _Incident(NamedTuple):
 
 
 def diagnose(snapshot: Snapshot, kernel_lines: Iterable[KernelLine]) -> Iterator[Finding]:
-    """One finding for each kind of trouble in each place, worded by its first report."""
+    """One finding for each kind of error in each place, worded by its first report."""
     groups: dict[tuple[str, str], tuple[_Incident, list[KernelLine]]] = {}
     reports = [(incident, line) for line in kernel_lines if (incident := _classify(line.text))]
     logged = {incident for incident, _ in reports}
@@ -53,7 +53,7 @@ def diagnose(snapshot: Snapshot, kernel_lines: Iterable[KernelLine]) -> Iterator
                     (incident, KernelLine(time=event.time, text=f"NVML: Xid {event.code}"))
                 )
     for incident, line in reports:
-        if snapshot.time - line.time < REMEMBERED_S:
+        if snapshot.time - line.time < _MAX_AGE_S:
             groups.setdefault((incident.place, incident.finding_id), (incident, []))[1].append(line)
     for incident, lines in groups.values():
         yield _finding(incident, lines, _device_at(snapshot, incident.place))
@@ -64,11 +64,13 @@ def _finding(incident: _Incident, lines: list[KernelLine], device: Device | None
     unlisted = f"USB port {incident.place}" if on_usb else f"GPU {incident.place}".strip()
     shown = lines if len(lines) <= 4 else lines[:2] + lines[-2:]
     evidence = [f"{units.clock(line.time)} {line.text}" for line in shown]
+    if len(shown) < len(lines):
+        evidence.append(f"{len(lines)} such lines in the last hour.")
     return Finding(
         id=incident.finding_id,
         severity=incident.severity,
         title=f"{summaries.device_label(device) if device else unlisted} {incident.what}",
-        evidence=(*evidence, *[f"{len(lines)} such lines in the last hour."] * (len(lines) > 4)),
+        evidence=tuple(evidence),
         fix=incident.fix,
         subject=device.id if device else incident.place or None,
     )

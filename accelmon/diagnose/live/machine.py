@@ -17,10 +17,10 @@ _STATE_FOLDER_FIX = f"{_CHECK_SHARE} Or set XDG_STATE_HOME to a folder that this
 def diagnose(snapshot: Snapshot) -> Iterator[Finding]:
     # One cause gets one finding. A crashed NVML says nothing of its GPUs, and an OpenCL driver
     # that crashes or hangs takes OpenVINO's list of devices with it.
-    told_by_a_probe = {probe.error for probe in snapshot.probes if probe.state == "failed"}
+    probe_errors = {probe.error for probe in snapshot.probes if probe.state == "failed"}
     no_module = snapshot.probe("nvml").error_code == "NVML_ERROR_DRIVER_NOT_LOADED"
     for gpu in snapshot.gpus:
-        if gpu.reason not in told_by_a_probe and not (no_module and gpu.vendor == "NVIDIA"):
+        if gpu.reason not in probe_errors and not (no_module and gpu.vendor == "NVIDIA"):
             yield from _about_gpu(gpu)
     for stick in snapshot.sticks:
         yield from _about_stick(stick)
@@ -84,12 +84,12 @@ def _about_gpu(device: Device) -> Iterator[Finding]:
 def _about_stick(stick: Device) -> Iterator[Finding]:
     label = summaries.device_label(stick)
     finding = partial(Finding, subject=stick.id)
-    story = stick.story or StickStory()
+    history = stick.story or StickStory()
     recover = f"`accelmon recover {stick.id}` goes through the recovery steps."
     if stick.state == "missing":
         yield finding(
             id="myriad-missing",
-            severity="info" if story.may_return else "warning",
+            severity="info" if history.may_return else "warning",
             title=f"{label} has disconnected from USB",
             evidence=(f"{stick.id}: missing {stick.reason}",),
             fix=f"{recover} If you unplugged it, add --forget.",
@@ -102,12 +102,14 @@ def _about_stick(stick: Device) -> Iterator[Finding]:
             evidence=(f"{stick.id}: {stick.reason}",),
             fix=recover,
         )
-    if story.flapping:
+    if history.flapping:
         yield finding(
             id="myriad-flapping",
             severity="warning",
             title=f"{label} keeps disconnecting from USB",
-            evidence=(", ".join(summaries.state_change(change) for change in story.changes[-7:]),),
+            evidence=(
+                ", ".join(summaries.state_change(change) for change in history.changes[-7:]),
+            ),
             fix="Check the stick's power and cable: try a powered hub, and no extension cable.",
         )
     if stick.state == "booted" and stick.usb and (stick.usb.speed_mbps or 5000) < 5000:

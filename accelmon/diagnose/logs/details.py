@@ -9,7 +9,7 @@ from accelmon.diagnose.live import xid
 from accelmon.diagnose.logs.catalogue import Detail
 from accelmon.diagnose.logs.passage import TextSpan
 
-_REACH_CHARACTERS = 160
+_MAX_GAP_CHARACTERS = 160
 _LIBRARY = re.compile(
     r"(?<!\w)\w[\w+.-]{0,80}\.(?:so(?:\.\d{1,3}(?!\d))*|dll|dylib)(?![a-z])", re.ASCII
 )
@@ -25,8 +25,8 @@ _SPACED_IN_XID = re.compile(r"NVRM:|Xid|\):")
 
 def _library(text: str, match: TextSpan) -> str | None:
     """The name nearest to the match, though a line may have been wrapped in the middle of it."""
-    first = max(0, match.start - _REACH_CHARACTERS)
-    lines = _LINE_BREAK.split(text[first : match.end + _REACH_CHARACTERS])
+    first = max(0, match.start - _MAX_GAP_CHARACTERS)
+    lines = _LINE_BREAK.split(text[first : match.end + _MAX_GAP_CHARACTERS])
     start, end = (len(_LINE_BREAK.sub("", text[first:offset])) for offset in match)
     joined = "".join(lines)
     names = list(_LIBRARY.finditer(joined))
@@ -45,7 +45,7 @@ def _ldd(text: str, match: TextSpan) -> str | None:
 
 
 def _xid(text: str, match: TextSpan) -> str | None:
-    unwrapped = "".join(text[match.start : match.start + _REACH_CHARACTERS].split())
+    unwrapped = "".join(text[match.start : match.start + _MAX_GAP_CHARACTERS].split())
     line = xid.LINE.match(_SPACED_IN_XID.sub(r"\g<0> ", unwrapped)) or _MONITORS_XID.match(
         unwrapped
     )
@@ -53,7 +53,7 @@ def _xid(text: str, match: TextSpan) -> str | None:
 
 
 def _code(library: str, text: str, match: TextSpan) -> str | None:
-    code = _CODE.match(text, match.end, match.end + _REACH_CHARACTERS)
+    code = _CODE.match(text, match.end, match.end + _MAX_GAP_CHARACTERS)
     return f"{library} {code[1]}" if code else None
 
 

@@ -10,8 +10,8 @@ from accelmon.diagnose.logs.passage import LogLine
 
 Tone = Literal["failure", "calm", "plain"]
 
-_KEPT_CHARACTERS = 128 * 1024
-_KEPT_LINES = 1000
+_MAX_TAIL_CHARACTERS = 128 * 1024
+_MAX_TAIL_LINES = 1000
 _MAX_LINE_CHARACTERS = 1000
 _MAX_JOINED_LINES = 4
 _FRAME = re.compile(r'\s*File "[^"]*", line \d')
@@ -19,7 +19,7 @@ _SOURCE_CODE = re.compile(
     r"\s*(?:(?:raise|assert|except|throw|def|if|return|import) |at [\w.$<>]+\(|frame #|#\d+ +0x"
     r"|-*>? *\d+ {2,}[a-z]|\d+ \||│|\$ |--?[a-z]|(?:self\.)?(?:logger|logging|log)\.\w+\()"
 )
-_CARRIED_OVER = re.compile(r"\s*(?:[a-z]+[,.]?(?: |$)|what\(\))")
+_CONTINUATION = re.compile(r"\s*(?:[a-z]+[,.]?(?: |$)|what\(\))")
 # Folders, source files and models are named after anything, whatever the message is about.
 _NAMES = re.compile(
     r"https?://\S+|(?<![^\s'\"(\[=])(?!/dev/)(?:[\w.:~+@-]*+[/\\])++(?=[\w.+-]+\.\w)"
@@ -41,7 +41,7 @@ _GAVE_UP = re.compile(r"\b(?:fail\w*|can not|could not|unable to|exiting|termina
 
 
 class Tail:
-    """Keeps the last stretch of a log as it streams past."""
+    """Keeps the end of a log as it streams past."""
 
     def __init__(self) -> None:
         self._text = ""
@@ -50,11 +50,11 @@ class Tail:
     def watch(self, blocks: Iterable[str]) -> Iterator[str]:
         for block in blocks:
             self._line_breaks += block.count("\n")
-            self._text = (self._text + block)[-_KEPT_CHARACTERS:]
+            self._text = (self._text + block)[-_MAX_TAIL_CHARACTERS:]
             yield block
 
     def lines(self) -> Iterator[LogLine]:
-        kept = self._text.split("\n")[-_KEPT_LINES:]
+        kept = self._text.split("\n")[-_MAX_TAIL_LINES:]
         for number, line in enumerate(kept, 2 + self._line_breaks - len(kept)):
             if text := line.rstrip().rpartition("\r")[2]:
                 half = _MAX_LINE_CHARACTERS // 2
@@ -74,7 +74,7 @@ class Message:
     @cached_property
     def words(self) -> str:
         """
-        >>> Message([Line(1, "/src/gpu/run.cc:7] cudaErrorNoDevice: can't use GPU0")]).words
+        >>> Message([LogLine(1, "/src/gpu/run.cc:7] cudaErrorNoDevice: can't use GPU0")]).words
         '7 cuda error no device can not use gpu 0'
         """
         text = _CONTRACTION.sub(" not", _NAMES.sub("", self.text)).replace("!=", " not equal ")
@@ -93,7 +93,7 @@ class Message:
 
 
 def messages(lines: Iterable[LogLine]) -> list[Message]:
-    """Lines that run on are joined. Code that a traceback quotes is left out."""
+    """Continuation lines are joined. Code that a traceback quotes is left out."""
     found: list[Message] = []
     after_frame = False
     for line in lines:
@@ -101,17 +101,17 @@ def messages(lines: Iterable[LogLine]) -> list[Message]:
         after_frame = bool(_FRAME.match(line.text))
         if quoted or after_frame:
             continue
-        if found and _runs_on(found[-1].lines, line):
+        if found and _is_continuation(found[-1].lines, line):
             found[-1].lines.append(line)
         else:
             found.append(Message([line]))
     return found
 
 
-def _runs_on(before: list[LogLine], line: LogLine) -> bool:
+def _is_continuation(before: list[LogLine], line: LogLine) -> bool:
     last = before[-1]
     if len(before) == _MAX_JOINED_LINES or line.number != last.number + 1:
         return False
     if last.text.endswith((":", ",")):
         return True
-    return not last.text.endswith((".", "!")) and bool(_CARRIED_OVER.match(line.text))
+    return not last.text.endswith((".", "!")) and bool(_CONTINUATION.match(line.text))

@@ -1,6 +1,6 @@
-"""A stretch of a log, both as written and squashed to its letters and digits.
+"""A part of a log, both as written and squashed to its letters and digits.
 
-Phrases are sought in the squashed form, where case, spacing, quotation marks and line
+Phrases are searched for in the squashed form, where case, spacing, quotation marks and line
 wrapping make no difference.
 """
 
@@ -44,7 +44,7 @@ class Passage:
         self.first_line = first_line
         self.squashed = squash(text)
         start, end = own or (0, len(text))
-        # What lies outside is context, and belongs to the passage before or after.
+        # Text outside `own` is context, and belongs to the passage before or after.
         self.own = range(len(squash(text[:start])), len(self.squashed) - len(squash(text[end:])))
 
     def as_written(self, span: TextSpan) -> TextSpan:
@@ -95,4 +95,4 @@ def around(line: str, offset: int) -> str:
     start = max(0, min(offset - _MAX_SHOWN_CHARACTERS // 2, len(line) - _MAX_SHOWN_CHARACTERS))
     end = start + _MAX_SHOWN_CHARACTERS
     shown = " ".join(line[start:end].translate(_LATIN_1).split())
-    return "…" * (start > 0) + shown + "…" * (end < len(line))
+    return ("…" if start > 0 else "") + shown + ("…" if end < len(line) else "")

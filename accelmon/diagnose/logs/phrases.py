@@ -93,7 +93,7 @@ def wordings(written: str) -> list[str]:
 class Index:
     """Says which phrases may be in a passage, at a cost that does not grow with their number.
 
-    The passage is read as 8-byte words, one every 4 bytes. Wherever an anchor lies, one of its
+    The passage is read as 8-byte words, one every 4 bytes. Wherever an anchor starts, one of its
     first four words and one of its last four are among those.
     """
 

@@ -17,18 +17,18 @@ _XID_RANKS: dict[str, Rank] = {"gpu-lost": "root", "gpu-ecc-error": "root", "gpu
 class _Candidate(NamedTuple):
     rank: Rank
     finding: Finding
-    sighting: SignatureHits
+    hits: SignatureHits
 
 
-def findings(sightings: list[SignatureHits], catalogue: Catalogue) -> tuple[Finding, ...]:
+def findings(all_hits: list[SignatureHits], catalogue: Catalogue) -> tuple[Finding, ...]:
     candidates = sorted(
-        filter(None, (_candidate(sighting, catalogue) for sighting in sightings)),
+        filter(None, (_candidate(hits, catalogue) for hits in all_hits)),
         key=lambda each: (
             get_args(Rank).index(each.rank),
-            each.sighting.signature.catch_all,
-            each.sighting.signature in catalogue.guesses,
+            each.hits.signature.catch_all,
+            each.hits.signature in catalogue.guesses,
             each.finding.id == _COMMON_CONSEQUENCE,
-            each.sighting.position,
+            each.hits.position,
         ),
     )
     # A vague line is a guess, worth making only where nothing says more.
@@ -39,12 +39,12 @@ def findings(sightings: list[SignatureHits], catalogue: Catalogue) -> tuple[Find
     return tuple(_merge(group) for group in by_id.values())
 
 
-def is_explained(sightings: list[SignatureHits]) -> bool:
-    return any(each.signature.rank != "vague" for each in sightings)
+def is_explained(all_hits: list[SignatureHits]) -> bool:
+    return any(each.signature.rank != "vague" for each in all_hits)
 
 
-def _candidate(sighting: SignatureHits, catalogue: Catalogue) -> _Candidate | None:
-    signature, detail = sighting.signature, sighting.detail or ""
+def _candidate(hits: SignatureHits, catalogue: Catalogue) -> _Candidate | None:
+    signature, detail = hits.signature, hits.detail or ""
     rank, finding = signature.rank, _finding(signature)
     match signature.detail:
         case "xid":
@@ -61,7 +61,7 @@ def _candidate(sighting: SignatureHits, catalogue: Catalogue) -> _Candidate | No
             if detail not in catalogue.by_code:
                 return None
             finding = _finding(catalogue.by_code[detail])
-    return _Candidate(rank, finding, sighting)
+    return _Candidate(rank, finding, hits)
 
 
 def _finding(signature: Signature) -> Finding:
@@ -74,12 +74,10 @@ def _merge(group: list[_Candidate]) -> Finding:
     best = group[0]
     if named := [each for each in group if each.finding.subject and each.rank == best.rank]:
         # In a chain of loader errors, the last library is the missing one.
-        best = [each for each in named if each.sighting.signature is named[0].sighting.signature][
-            -1
-        ]
+        best = [each for each in named if each.hits.signature is named[0].hits.signature][-1]
     lines: dict[int, str] = {}
     for candidate in (best, *group):
-        for number, text in candidate.sighting.lines:
+        for number, text in candidate.hits.lines:
             lines.setdefault(number, text)
     shown = sorted(list(lines.items())[:_MAX_EVIDENCE_LINES])
     return replace(best.finding, evidence=tuple(f"line {n}: {text}" for n, text in shown))

@@ -10,10 +10,10 @@ from accelmon.diagnose.logs.catalogue import Catalogue, Signature
 from accelmon.diagnose.logs.passage import LogLine, Passage, TextSpan, passages
 from accelmon.diagnose.logs.phrases import Phrase
 
-_ENOUGH_MATCHES = 3
+_MAX_MATCHES = 3
 _MAX_DETAILS = 256
 _TONE = re.compile(rb"(?P<failure>error|exception|fail|fatal|abort|assert|panic)|warn|levelinfo")
-_CARRIES_ON = re.compile(
+_CONTINUES = re.compile(
     rb"fall(?:ing|s)?back|ignor|retrying|skip|continu|instead|willnotbe|optional"
 )
 _TONE_BEFORE_LETTERS = 160
@@ -32,7 +32,7 @@ class SignatureHits:
 
 
 class _Matches:
-    """Where each written phrase lies in one passage, worked out only when asked."""
+    """Where each written phrase occurs in one passage, worked out only when asked."""
 
     def __init__(self, passage: Passage, catalogue: Catalogue) -> None:
         self._passage = passage
@@ -45,14 +45,14 @@ class _Matches:
             for phrase in self.candidates.get(text, ()):
                 yield from phrase.spans(self._passage)
 
-    def outside(self, wanted: Iterable[str], excuses: Iterable[str]) -> list[TextSpan]:
+    def outside(self, wanted: Iterable[str], exclusions: Iterable[str]) -> list[TextSpan]:
         spans = sorted({span for span in self.of(wanted) if span.start in self._passage.own})
         if not spans:
             return []
-        excused = bytearray(len(self._passage.squashed))
-        for start, end in self.of(excuses):
-            excused[start:end] = b"\1" * (end - start)
-        return [span for span in spans if excused.find(1, *span) < 0]
+        excluded = bytearray(len(self._passage.squashed))
+        for start, end in self.of(exclusions):
+            excluded[start:end] = b"\1" * (end - start)
+        return [span for span in spans if excluded.find(1, *span) < 0]
 
 
 def scan(blocks: Iterable[str], catalogue: Catalogue) -> list[SignatureHits]:
@@ -64,17 +64,17 @@ def scan(blocks: Iterable[str], catalogue: Catalogue) -> list[SignatureHits]:
         conditions_met.update(text for text in unmet if any(matches.of([text])))
         for signature in catalogue.signatures:
             plain = seen[signature].get(None)
-            if not signature.detail and plain and plain.matches == _ENOUGH_MATCHES:
+            if not signature.detail and plain and plain.matches == _MAX_MATCHES:
                 continue
             spans = matches.outside(signature.match, (*signature.unless, *catalogue.harmless))
-            for span in _worth_reading(signature, passage.squashed, spans):
+            for span in _distinct_spans(signature, passage.squashed, spans):
                 _record(seen[signature], signature, passage, number, span)
     return [
-        sighting
-        for signature, sightings in seen.items()
+        hits
+        for signature, all_hits in seen.items()
         if not signature.if_log_has or conditions_met.intersection(signature.if_log_has)
         if conditions_met.isdisjoint(signature.unless_log_has)
-        for sighting in sightings.values()
+        for hits in all_hits.values()
     ]
 
 
@@ -82,7 +82,7 @@ def is_harmless(text: str, catalogue: Catalogue) -> bool:
     return any(_Matches(Passage(text), catalogue).of(catalogue.harmless))
 
 
-def _worth_reading(
+def _distinct_spans(
     signature: Signature, squashed: bytes, spans: list[TextSpan]
 ) -> Iterator[TextSpan]:
     """A flood of one error must be quick, yet not hide another library or Xid among it."""
@@ -91,7 +91,7 @@ def _worth_reading(
         if not signature.only_in_errors or _in_an_error(squashed, span):
             identity = signature.detail and details.identity(signature.detail, squashed, span)
             repeats[identity] += 1
-            if repeats[identity] <= _ENOUGH_MATCHES:
+            if repeats[identity] <= _MAX_MATCHES:
                 yield span
 
 
@@ -99,8 +99,8 @@ def _in_an_error(squashed: bytes, span: TextSpan) -> bool:
     """The nearest word of either kind says failure, not warning, and the program gave up."""
     tones = list(_TONE.finditer(squashed, span.start - _TONE_BEFORE_LETTERS, span.start))
     tone = tones[-1] if tones else _TONE.search(squashed, *span)
-    carries_on = _CARRIES_ON.search(squashed, span.end, span.end + _TONE_AFTER_LETTERS)
-    return bool(tone and tone["failure"] and not carries_on)
+    continues = _CONTINUES.search(squashed, span.end, span.end + _TONE_AFTER_LETTERS)
+    return bool(tone and tone["failure"] and not continues)
 
 
 def _record(
@@ -114,9 +114,7 @@ def _record(
     detail = signature.detail and details.READERS[signature.detail](passage.text, written)
     if (signature.detail and not detail) or (detail not in seen and len(seen) == _MAX_DETAILS):
         return
-    sighting = seen.setdefault(
-        detail, SignatureHits(signature, detail, (passage_number, span.start))
-    )
-    if sighting.matches < _ENOUGH_MATCHES:
-        sighting.matches += 1
-        sighting.lines += passage.lines(written)
+    hits = seen.setdefault(detail, SignatureHits(signature, detail, (passage_number, span.start)))
+    if hits.matches < _MAX_MATCHES:
+        hits.matches += 1
+        hits.lines += passage.lines(written)

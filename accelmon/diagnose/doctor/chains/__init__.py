@@ -13,11 +13,11 @@ from accelmon.text import summaries
 
 
 def walk(device: Device, snapshot: Snapshot, setup: Setup) -> tuple[Chain, list[Finding]]:
-    case = DeviceCheck(device, snapshot, setup)
+    check = DeviceCheck(device, snapshot, setup)
     links: list[ChainLink] = []
     findings: list[Finding] = []
     # The steps are lazy, so none is judged past the first that is broken.
-    for name, step in zip(LINKS, _family(device)(case), strict=False):
+    for name, step in zip(LINKS, _family(device)(check), strict=False):
         finding_id = step.finding.id if step.finding else None
         links.append(
             ChainLink(name=name, state=step.state, detail=step.detail, finding_id=finding_id)
@@ -43,11 +43,13 @@ def _family(device: Device) -> Callable[[DeviceCheck], Iterator[CheckResult]]:
     return family or _other
 
 
-def _other(case: DeviceCheck) -> Iterator[CheckResult]:
-    device = case.device
-    yield steps.hardware(case)
-    yield steps.kernel_driver(case, "Install the vendor's driver; `sudo dmesg` says if one failed.")
-    yield steps.nodes(case, steps.compute_nodes(device)) if device.nodes else steps.NOT_CHECKED
+def _other(check: DeviceCheck) -> Iterator[CheckResult]:
+    device = check.device
+    yield steps.hardware(check)
+    yield steps.kernel_driver(
+        check, "Install the vendor's driver; `sudo dmesg` says if one failed."
+    )
+    yield steps.nodes(check, steps.compute_nodes(device)) if device.nodes else steps.NOT_CHECKED
     yield steps.NOT_CHECKED
     yield (
         CheckResult("ok", f"OpenCL offers {device.opencl_name}")

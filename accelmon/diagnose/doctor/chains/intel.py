@@ -10,87 +10,87 @@ _LEGACY = ("16", "19", "22", "59", "87", "3e", "9b", "31", "8a", "45", "4e", "0a
 _LAST_WITH_LEGACY = (24, 35)
 # The last release of each whose own package is from before the split.
 _LAST_UNSPLIT = {"ubuntu": (24, 10), "debian": (12,)}
-_ITS_ICD = r"igdrcl|intel[^/]*\.icd"
+_INTEL_ICD = r"igdrcl|intel[^/]*\.icd"
 _NPU_FIRMWARE = {"7d1d": "vpu_37xx", "ad1d": "vpu_37xx", "643e": "vpu_40xx", "b03e": "vpu_50xx"}
 _NPU_COMPILERS = ("libnpu_driver_compiler.so", "libopenvino_intel_npu_compiler_loader.so")
 _NPU_RELEASES = "from the releases of Intel's linux-npu-driver"
 
 
-def gpu(case: DeviceCheck) -> Iterator[CheckResult]:
-    yield steps.hardware(case)
+def gpu(check: DeviceCheck) -> Iterator[CheckResult]:
+    yield steps.hardware(check)
     yield steps.kernel_driver(
-        case,
+        check,
         "Run `sudo modprobe i915` (`xe` from Lunar Lake and Arc B on) and read `sudo dmesg`. "
         "A GPU that is newer than the kernel needs a newer kernel.",
     )
-    yield steps.nodes(case, steps.compute_nodes(case.device))
-    yield _opencl_driver(case)
-    if files := steps.icds_like(case.setup, _ITS_ICD):
-        yield steps.icd(case, files, "error")
+    yield steps.nodes(check, steps.compute_nodes(check.device))
+    yield _opencl_driver(check)
+    if files := steps.icds_like(check.setup, _INTEL_ICD):
+        yield steps.icd(check, files, "error")
     else:
-        yield _unregistered(case)
+        yield _unregistered(check)
     yield steps.openvino_offers(
-        case, "GPU", "Upgrade OpenVINO and the OpenCL driver; one is older than this GPU."
+        check, "GPU", "Upgrade OpenVINO and the OpenCL driver; one is older than this GPU."
     )
 
 
-def npu(case: DeviceCheck) -> Iterator[CheckResult]:
-    yield steps.hardware(case)
-    yield _npu_driver(case)
-    yield steps.nodes(case, case.device.nodes)
-    yield _npu_libraries(case)
+def npu(check: DeviceCheck) -> Iterator[CheckResult]:
+    yield steps.hardware(check)
+    yield _npu_driver(check)
+    yield steps.nodes(check, check.device.nodes)
+    yield _npu_libraries(check)
     yield steps.NO_ICD_NEEDED
     yield steps.openvino_offers(
-        case,
+        check,
         "NPU",
         f"Install one release of all the NPU's packages, {_NPU_RELEASES}, and the OpenVINO that it "
         "names.",
     )
 
 
-def _model(case: DeviceCheck) -> str:
-    return (case.device.pci_id or "")[5:]
+def _model(check: DeviceCheck) -> str:
+    return (check.device.pci_id or "")[5:]
 
 
-def _opencl_driver(case: DeviceCheck) -> CheckResult:
-    setup, files = case.setup, steps.icds_like(case.setup, _ITS_ICD)
-    legacy = _model(case).startswith(_LEGACY)
-    if case.device.opencl_name:
-        return CheckResult("ok", f"OpenCL offers {case.device.opencl_name}")
-    if _model(case).startswith(("0", "2")) and not legacy:
-        step = case.fault(
+def _opencl_driver(check: DeviceCheck) -> CheckResult:
+    setup, files = check.setup, steps.icds_like(check.setup, _INTEL_ICD)
+    legacy = _model(check).startswith(_LEGACY)
+    if check.device.opencl_name:
+        return CheckResult("ok", f"OpenCL offers {check.device.opencl_name}")
+    if _model(check).startswith(("0", "2")) and not legacy:
+        step = check.fault(
             "opencl-driver-missing",
             "too old for Intel's OpenCL driver",
-            f"{case.device.pci_id} is from before Broadwell.",
+            f"{check.device.pci_id} is from before Broadwell.",
             fix="Use `-d CPU`.",
             severity="warning",
         )
         return step._replace(is_last=True)
     if not files and "libigdrcl.so" not in setup.libraries:
-        # Beside another maker's card, the GPU in the processor is mostly there for the display.
-        spare = case.device.memory_shared and any(
-            g.vendor != "Intel" and g.driver for g in case.snapshot.gpus
+        # Beside another vendor's card, an integrated GPU is mostly there for the display.
+        spare = check.device.memory_shared and any(
+            g.vendor != "Intel" and g.driver for g in check.snapshot.gpus
         )
-        return case.fault(
+        return check.fault(
             "opencl-driver-missing",
             "Intel's OpenCL driver is not installed",
             "No .icd file names libigdrcl.so, so OpenCL gives error -1001 and OpenVINO has no GPU.",
-            f"{case.device.pci_id} is a Gen8 to Gen11 GPU." if legacy else "",
-            fix=_install_legacy(case) if legacy else f"{_install_current(case)}.",
+            f"{check.device.pci_id} is a Gen8 to Gen11 GPU." if legacy else "",
+            fix=_install_legacy(check) if legacy else f"{_install_current(check)}.",
             severity="warning" if spare else "error",
         )._replace(is_last=True)
     version = setup.intel_opencl_version
     dropped = version is not None and _numbers(version)[:2] > _LAST_WITH_LEGACY
-    finds_none = any(steps.tried(case.snapshot, file).state == "empty" for file in files)
+    finds_none = any(steps.load_result(check.snapshot, file).state == "empty" for file in files)
     if (
         legacy
         and (dropped or (finds_none and not version))
-        and not steps.icds_like(case.setup, "legacy")
+        and not steps.icds_like(check.setup, "legacy")
     ):
-        return case.fault(
+        return check.fault(
             "opencl-driver-missing",
             "needs the legacy build of Intel's OpenCL driver",
-            f"{case.device.pci_id} is a Gen8 to Gen11 GPU, which releases after 24.35 don't "
+            f"{check.device.pci_id} is a Gen8 to Gen11 GPU, which releases after 24.35 don't "
             "support.",
             f"Release {version} is installed." if version else "The installed one finds no device.",
             fix=f"{_LEGACY_PACKAGE} Both builds can be installed together.",
@@ -103,8 +103,8 @@ _LEGACY_PACKAGE = (
 )
 
 
-def _install_current(case: DeviceCheck) -> str:
-    return case.install(
+def _install_current(check: DeviceCheck) -> str:
+    return check.install(
         apt="intel-opencl-icd",
         dnf="intel-compute-runtime",
         pacman="intel-compute-runtime",
@@ -112,21 +112,21 @@ def _install_current(case: DeviceCheck) -> str:
     )
 
 
-def _install_legacy(case: DeviceCheck) -> str:
-    host = case.setup.host
+def _install_legacy(check: DeviceCheck) -> str:
+    host = check.setup.host
     last = _LAST_UNSPLIT.get(next(iter(host.distribution_ids), ""))
     if last and host.release and _numbers(host.release) <= last:
         return (
-            f"{_install_current(case)}. This distribution's build still supports this GPU; from "
+            f"{_install_current(check)}. This distribution's build still supports this GPU; from "
             "Intel's own packages it would be intel-opencl-icd-legacy1."
         )
     return f"{_LEGACY_PACKAGE} Later releases of intel-opencl-icd leave this GPU out."
 
 
-def _unregistered(case: DeviceCheck) -> CheckResult:
-    if not (library := case.setup.libraries.get("libigdrcl.so")):
-        return CheckResult("ok", f"OpenCL offers {case.device.opencl_name}")
-    return case.fault(
+def _unregistered(check: DeviceCheck) -> CheckResult:
+    if not (library := check.setup.libraries.get("libigdrcl.so")):
+        return CheckResult("ok", f"OpenCL offers {check.device.opencl_name}")
+    return check.fault(
         "opencl-icd-broken",
         "no .icd file names the OpenCL driver",
         f"{library} is installed, but /etc/OpenCL/vendors does not name it.",
@@ -135,30 +135,30 @@ def _unregistered(case: DeviceCheck) -> CheckResult:
     )
 
 
-def _npu_driver(case: DeviceCheck) -> CheckResult:
+def _npu_driver(check: DeviceCheck) -> CheckResult:
     step = steps.kernel_driver(
-        case,
+        check,
         "Run `sudo modprobe intel_vpu` and read `sudo dmesg`. The driver needs Linux 6.3 or "
         "later, and a new NPU needs a newer kernel.",
     )
-    wanted, setup = _NPU_FIRMWARE.get(_model(case), "vpu_"), case.setup
+    wanted, setup = _NPU_FIRMWARE.get(_model(check), "vpu_"), check.setup
     if setup.host.container or any(name.startswith(wanted) for name in setup.npu_firmware):
         return step
-    firmware = "linux-firmware" if case.is_on("ubuntu") else "firmware-misc-nonfree"
-    return case.fault(
+    firmware = "linux-firmware" if check.is_on("ubuntu") else "firmware-misc-nonfree"
+    return check.fault(
         "npu-firmware-missing",
         "the NPU firmware is not installed",
         f"There is no /lib/firmware/intel/vpu/{wanted}*.bin, which intel_vpu needs to start.",
-        fix=f"{case.install(apt=firmware, dnf='linux-firmware', pacman='linux-firmware')}, or "
+        fix=f"{check.install(apt=firmware, dnf='linux-firmware', pacman='linux-firmware')}, or "
         f"install intel-fw-npu {_NPU_RELEASES}. Then reboot.",
         severity="error" if step.state == "broken" else "warning",
     )
 
 
-def _npu_libraries(case: DeviceCheck) -> CheckResult:
-    found = case.setup.libraries
+def _npu_libraries(check: DeviceCheck) -> CheckResult:
+    found = check.setup.libraries
     if stale := found.get("libze_intel_vpu.so.1"):
-        return case.fault(
+        return check.fault(
             "npu-library-stale",
             "a library of an older driver is left over",
             f"{stale} can be loaded in place of libze_intel_npu.so.1.",
@@ -166,7 +166,7 @@ def _npu_libraries(case: DeviceCheck) -> CheckResult:
             f"{_NPU_RELEASES}.",
             severity="warning" if "libze_intel_npu.so.1" in found else "error",
         )
-    loader = case.install(
+    loader = check.install(
         apt="libze1", dnf="oneapi-level-zero", pacman="level-zero-loader", zypper="level-zero"
     )
     fixes = {
@@ -174,15 +174,15 @@ def _npu_libraries(case: DeviceCheck) -> CheckResult:
         "libze_intel_npu.so.1": f"Install intel-level-zero-npu, {_NPU_RELEASES}.",
     }
     for name, fix in fixes.items():
-        if name not in found and not case.device.openvino_name:
-            return case.fault(
+        if name not in found and not check.device.openvino_name:
+            return check.fault(
                 "library-not-found",
                 f"{name} is not found",
                 "OpenVINO's NPU plugin loads this library.",
                 fix=fix,
             )
     if found.keys().isdisjoint(_NPU_COMPILERS):
-        return case.fault(
+        return check.fault(
             "library-not-found",
             f"{_NPU_COMPILERS[0]} is not found",
             "Without the driver's compiler the NPU is listed, but a model may not compile for it.",

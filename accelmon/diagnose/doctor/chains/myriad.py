@@ -16,22 +16,22 @@ _ADD_RULE = (
 _CONTAINER_FLAGS = "-v /dev/bus/usb:/dev/bus/usb --device-cgroup-rule='c 189:* rmw'"
 
 
-def stick(case: DeviceCheck) -> Iterator[CheckResult]:
-    yield steps.hardware(case)
+def stick(check: DeviceCheck) -> Iterator[CheckResult]:
+    yield steps.hardware(check)
     yield CheckResult("unneeded", "programs use the stick through libusb")
-    yield _node(case)
-    yield _libusb(case)
+    yield _node(check)
+    yield _libusb(check)
     yield steps.NO_ICD_NEEDED
-    yield _plugin(case)
+    yield _plugin(check)
 
 
-def _node(case: DeviceCheck) -> CheckResult:
-    setup, link = case.setup, case.device.usb
+def _node(check: DeviceCheck) -> CheckResult:
+    setup, link = check.setup, check.device.usb
     node = setup.node(link.node if link and link.node else "/dev/bus/usb")
     has_rule = setup.myriad_rules_cover_booted
     # With a rule in place, what is left to go wrong is the same as for any node.
     if setup.host.container or (has_rule and (node.access != "denied" or node.group_id)):
-        return steps.nodes(case, [node.path], _CONTAINER_FLAGS)
+        return steps.nodes(check, [node.path], _CONTAINER_FLAGS)
     if has_rule:
         why, fix = (
             "The udev rule has not been applied.",
@@ -48,7 +48,7 @@ def _node(case: DeviceCheck) -> CheckResult:
             _ADD_RULE,
         )
     refused = node.access in ("denied", "forbidden")
-    return case.fault(
+    return check.fault(
         "device-permission",
         f"this user may not open {node.path}"
         if refused
@@ -61,13 +61,13 @@ def _node(case: DeviceCheck) -> CheckResult:
     )
 
 
-def _libusb(case: DeviceCheck) -> CheckResult:
-    if path := case.setup.libraries.get("libusb-1.0.so.0"):
+def _libusb(check: DeviceCheck) -> CheckResult:
+    if path := check.setup.libraries.get("libusb-1.0.so.0"):
         return CheckResult("ok", path)
-    install = case.install(
+    install = check.install(
         apt="libusb-1.0-0", dnf="libusb1", pacman="libusb", zypper="libusb-1_0-0"
     )
-    return case.fault(
+    return check.fault(
         "library-not-found",
         "libusb-1.0.so.0 is not found",
         "OpenVINO's MYRIAD plugin needs this library.",
@@ -76,15 +76,15 @@ def _libusb(case: DeviceCheck) -> CheckResult:
     )
 
 
-def _plugin(case: DeviceCheck) -> CheckResult:
-    able = [install for install in case.setup.openvino_installs if install.has_myriad_plugin]
+def _plugin(check: DeviceCheck) -> CheckResult:
+    able = [install for install in check.setup.openvino_installs if install.has_myriad_plugin]
     if able:
         return CheckResult("ok", f"the OpenVINO of {able[0].setup_script} has the MYRIAD plugin")
-    if case.setup.myriad_runtimes:
-        return CheckResult("ok", f"{case.setup.myriad_runtimes[0]} has the MYRIAD plugin")
-    if case.device.openvino_name:
-        return CheckResult("ok", f"OpenVINO offers {case.device.openvino_name}")
-    return case.fault(
+    if check.setup.myriad_runtimes:
+        return CheckResult("ok", f"{check.setup.myriad_runtimes[0]} has the MYRIAD plugin")
+    if check.device.openvino_name:
+        return CheckResult("ok", f"OpenVINO offers {check.device.openvino_name}")
+    return check.fault(
         "myriad-plugin-missing",
         "no OpenVINO that was found has the MYRIAD plugin",
         "accelmon's own OpenVINO has none. Archives in /opt, Python environments in the home "

@@ -9,15 +9,15 @@ _WSL_LIBRARIES = "/usr/lib/wsl/"
 _FIRST_TURING_ID = "1e00"
 
 
-def gpu(case: DeviceCheck) -> Iterator[CheckResult]:
-    yield steps.hardware(case)
-    yield _module(case)
-    yield _nodes(case)
-    yield _libraries(case)
-    if files := steps.icds_like(case.setup, "nvidia"):
-        yield steps.icd(case, files, "warning")
+def gpu(check: DeviceCheck) -> Iterator[CheckResult]:
+    yield steps.hardware(check)
+    yield _module(check)
+    yield _nodes(check)
+    yield _libraries(check)
+    if files := steps.icds_like(check.setup, "nvidia"):
+        yield steps.icd(check, files, "warning")
     else:
-        yield case.fault(
+        yield check.fault(
             "opencl-driver-missing",
             "no ICD, which only OpenCL programs need",
             "No .icd file names libnvidia-opencl.so.1, which comes with the driver.",
@@ -25,30 +25,30 @@ def gpu(case: DeviceCheck) -> Iterator[CheckResult]:
             "/etc/OpenCL/vendors/nvidia.icd`.",
             severity="info",
         )
-    yield steps.openvino_elsewhere(case)
+    yield steps.openvino_non_intel(check)
 
 
-def _install_driver(case: DeviceCheck) -> str:
-    if case.is_on("ubuntu"):
+def _install_driver(check: DeviceCheck) -> str:
+    if check.is_on("ubuntu"):
         return "Run `sudo ubuntu-drivers install`"
-    if (case.device.pci_id or "ffff:ffff")[5:] < _FIRST_TURING_ID and not case.is_on("debian"):
+    if (check.device.pci_id or "ffff:ffff")[5:] < _FIRST_TURING_ID and not check.is_on("debian"):
         return "Install NVIDIA's closed driver of series 580 or older, the last for this GPU"
-    command = case.install(
+    command = check.install(
         apt="linux-headers-$(uname -r) nvidia-driver",
         dnf="akmod-nvidia xorg-x11-drv-nvidia-cuda",
         pacman="nvidia-open nvidia-utils",
     )
-    needs_rpm_fusion = steps.package_manager(case.setup) == "dnf"
+    needs_rpm_fusion = steps.package_manager(check.setup) == "dnf"
     return f"{command}, with RPM Fusion enabled" if needs_rpm_fusion else command
 
 
-def _module(case: DeviceCheck) -> CheckResult:
-    setup, install = case.setup, _install_driver(case)
-    if case.device.driver in ("nouveau", "nova", "NovaCore"):
-        return case.fault(
+def _module(check: DeviceCheck) -> CheckResult:
+    setup, install = check.setup, _install_driver(check)
+    if check.device.driver in ("nouveau", "nova", "NovaCore"):
+        return check.fault(
             "nvidia-driver-not-loaded",
-            f"the driver is {case.device.driver}, which has no CUDA",
-            f"/sys/bus/pci/devices/{case.device.id}/driver is {case.device.driver}",
+            f"the driver is {check.device.driver}, which has no CUDA",
+            f"/sys/bus/pci/devices/{check.device.id}/driver is {check.device.driver}",
             fix=f"{install}, which also blocks that driver, and reboot.",
         )
     if setup.nvidia_module_installed is False:
@@ -63,39 +63,39 @@ def _module(case: DeviceCheck) -> CheckResult:
         why = ""
         fix = (
             "Run `sudo modprobe nvidia` and read its error. If the module is missing, "
-            f"{_mid_sentence(install)}, and reboot."
+            f"{_lower_first(install)}, and reboot."
         )
-    return steps.kernel_driver(case, fix, "nvidia-driver-not-loaded", why)
+    return steps.kernel_driver(check, fix, "nvidia-driver-not-loaded", why)
 
 
-def _nodes(case: DeviceCheck) -> CheckResult:
-    setup = case.setup
+def _nodes(check: DeviceCheck) -> CheckResult:
+    setup = check.setup
     if setup.host.wsl:
-        return steps.nodes(case, ["/dev/dxg"])
+        return steps.nodes(check, ["/dev/dxg"])
     numbered = [
         node for path, node in setup.nodes.items() if path.removeprefix("/dev/nvidia").isdecimal()
     ]
-    # Which number is whose can't be read without waking the GPU, so the best one speaks for all.
+    # Mapping a node to its GPU would wake the GPU, so the most accessible node is checked.
     own = min(numbered, key=lambda node: node.access != "ok").path if numbered else "/dev/nvidia0"
     paths = ["/dev/nvidiactl", own]
-    answers = case.device.driver_version is not None and case.device.state != "denied"
-    if answers and any(setup.node(path).access == "absent" for path in paths):
+    responds = check.device.driver_version is not None and check.device.state != "denied"
+    if responds and any(setup.node(path).access == "absent" for path in paths):
         return CheckResult("ok", "NVML can open this GPU")
-    if case.asked("nvml") and case.device.state == "unknown" and setup.host.container:
+    if check.probe_ok("nvml") and check.device.state == "unknown" and setup.host.container:
         return CheckResult(
             "unneeded", "this container was given other GPUs, but not this one", is_last=True
         )
     if not setup.host.container and all(setup.node(path).access == "absent" for path in paths):
         return CheckResult("unknown", "NVIDIA's libraries create the device nodes on first use")
-    return steps.nodes(case, paths, "--gpus all")
+    return steps.nodes(check, paths, "--gpus all")
 
 
-def _libraries(case: DeviceCheck) -> CheckResult:
-    setup = case.setup
+def _libraries(check: DeviceCheck) -> CheckResult:
+    setup = check.setup
     module, library = setup.nvidia_module_version, setup.nvidia_library_version
-    refused = case.snapshot.probe("nvml").error_code == "NVML_ERROR_LIB_RM_VERSION_MISMATCH"
+    refused = check.snapshot.probe("nvml").error_code == "NVML_ERROR_LIB_RM_VERSION_MISMATCH"
     if refused or (module and library and module != library):
-        return case.fault(
+        return check.fault(
             "nvidia-driver-mismatch",
             "NVIDIA's library and kernel module differ in version",
             f"The loaded module is {module or 'of an unknown version'}.",
@@ -105,7 +105,7 @@ def _libraries(case: DeviceCheck) -> CheckResult:
             if setup.host.container
             else "Run `sudo reboot`: the driver was upgraded while its old module was loaded. If "
             "that does not help, two drivers are installed. Remove both, and "
-            f"{_mid_sentence(_install_driver(case))}.",
+            f"{_lower_first(_install_driver(check))}.",
         )
     missing = [
         name for name in ("libnvidia-ml.so.1", "libcuda.so.1") if name not in setup.libraries
@@ -120,15 +120,15 @@ def _libraries(case: DeviceCheck) -> CheckResult:
             "here."
         )
     else:
-        fix = f"{_install_driver(case)}."
-    return case.fault(
+        fix = f"{_install_driver(check)}."
+    return check.fault(
         "library-not-found",
         f"{missing[0]} is not found",
         "This library comes with NVIDIA's driver, not with the CUDA toolkit.",
         fix=fix,
-        severity="warning" if case.device.driver_version else "error",
+        severity="warning" if check.device.driver_version else "error",
     )
 
 
-def _mid_sentence(words: str) -> str:
+def _lower_first(words: str) -> str:
     return words[0].lower() + words[1:]

@@ -64,7 +64,7 @@ class DeviceCheck:
     def is_on(self, distribution: str) -> bool:
         return distribution in self.setup.host.distribution_ids
 
-    def asked(self, probe: str) -> bool:
+    def probe_ok(self, probe: str) -> bool:
         return self.snapshot.probe(probe).state == "ok"
 
 
@@ -81,13 +81,13 @@ def install(setup: Setup, **packages: str) -> str:
     return f"Run `sudo {manager} {verb} {packages[manager]}`"
 
 
-def hardware(case: DeviceCheck) -> CheckResult:
-    device = case.device
-    told = case.snapshot.findings_about(device.id)
-    if logged := next((finding for finding in told if finding.id == "gpu-lost"), None):
+def hardware(check: DeviceCheck) -> CheckResult:
+    device = check.device
+    known = check.snapshot.findings_about(device.id)
+    if logged := next((finding for finding in known if finding.id == "gpu-lost"), None):
         return CheckResult("broken", logged.title, logged)
     if device.state in ("lost", "unresponsive", "missing", "wedged"):
-        finding = replace(told[0], severity="error") if told else None
+        finding = replace(known[0], severity="error") if known else None
         return CheckResult("broken", summaries.device_state(device), finding)
     where = f"{device.id} ({device.pci_id})" if device.pci_id else device.id
     return CheckResult(
@@ -96,15 +96,15 @@ def hardware(case: DeviceCheck) -> CheckResult:
 
 
 def kernel_driver(
-    case: DeviceCheck, fix: str, finding_id: str = "kernel-driver-missing", *evidence: str
+    check: DeviceCheck, fix: str, finding_id: str = "kernel-driver-missing", *evidence: str
 ) -> CheckResult:
-    device, host = case.device, case.setup.host
+    device, host = check.device, check.setup.host
     if device.driver in ("vfio-pci", "pci-stub"):
-        return case.fault(
+        return check.fault(
             "device-passed-through",
             "reserved for passthrough to a virtual machine",
             f"The bound driver is {device.driver}.",
-            fix="Use the device in that guest, or remove its id from vfio-pci's options and reboot.",
+            fix="Use the device in that guest, or take it out of vfio-pci's options and reboot.",
             severity="info",
         )._replace(is_last=True)
     if device.state != "no-driver":
@@ -114,7 +114,7 @@ def kernel_driver(
     options = " ".join(host.kernel_options)
     if "nomodeset" in host.kernel_options and device.kind == "gpu" and device.vendor != "NVIDIA":
         fix = "Take `nomodeset` off the kernel's command line (/etc/default/grub), and reboot."
-    return case.fault(
+    return check.fault(
         finding_id,
         "no kernel driver is bound",
         f"/sys/bus/pci/devices/{device.id} has no driver",
@@ -129,20 +129,20 @@ def compute_nodes(device: Device) -> list[str]:
     return [node for node in device.nodes if "/card" not in node]
 
 
-def nodes(case: DeviceCheck, paths: Sequence[str], container_flags: str = "") -> CheckResult:
-    found = [case.setup.node(path) for path in paths]
+def nodes(check: DeviceCheck, paths: Sequence[str], container_flags: str = "") -> CheckResult:
+    found = [check.setup.node(path) for path in paths]
     if refused := [node for node in found if node.access in ("denied", "forbidden")]:
-        return _refused(case, refused[0])
+        return _refused(check, refused[0])
     absent = [node.path for node in found if node.access == "absent"]
     if found and not absent:
         return CheckResult("ok", f"this user may open {', '.join(paths)}")
     missing = f"There is no {absent[0] if absent else 'device node in /dev'}."
-    if container := case.setup.host.container:
+    if container := check.setup.host.container:
         usual_flags = " ".join(f"--device {path}" for path in paths) or "--device /dev/dri"
         others = (
-            node.access == "ok" for node in case.setup.nodes.values() if node.path not in paths
+            node.access == "ok" for node in check.setup.nodes.values() if node.path not in paths
         )
-        step = case.fault(
+        step = check.fault(
             "container-no-device",
             "not passed to this container",
             f"This is a {container} container. {missing}",
@@ -150,7 +150,7 @@ def nodes(case: DeviceCheck, paths: Sequence[str], container_flags: str = "") ->
             severity="info" if any(others) else "error",  # then it was left out on purpose
         )
         return step._replace(is_last=True)
-    return case.fault(
+    return check.fault(
         "device-node-missing",
         "the device node is missing",
         missing,
@@ -163,9 +163,9 @@ def describe(node: Node) -> str:
     return f"{node.mode} {node.owner} {node.group or node.group_id} {node.path}"
 
 
-def _refused(case: DeviceCheck, node: Node) -> CheckResult:
-    user, group = shlex.quote(case.setup.user or "USER"), node.group or str(node.group_id)
-    why = f"{case.setup.user} is not in the group {group}."
+def _refused(check: DeviceCheck, node: Node) -> CheckResult:
+    user, group = shlex.quote(check.setup.user or "USER"), node.group or str(node.group_id)
+    why = f"{check.setup.user} is not in the group {group}."
     if node.access == "forbidden":
         why = "The file mode allows access, so a container's or a job's device cgroup denies it."
         fix = "Restart the container with this device, or ask the scheduler for it."
@@ -177,7 +177,7 @@ def _refused(case: DeviceCheck, node: Node) -> CheckResult:
             f"Run `echo '{rule}' | sudo tee /etc/udev/rules.d/70-{name}.rules && sudo udevadm "
             f"trigger && sudo usermod -aG video {user}`, and log in again."
         )
-    elif case.setup.host.container:
+    elif check.setup.host.container:
         fix = f"Start the container with `--group-add {node.group_id}`."
     elif node.group is None:
         fix = (
@@ -185,14 +185,16 @@ def _refused(case: DeviceCheck, node: Node) -> CheckResult:
             "log in again."
         )
     elif node.group_joined:
-        why = f"{case.setup.user} has joined the group {group}, but this login is from before that."
+        why = (
+            f"{check.setup.user} has joined the group {group}, but this login is from before that."
+        )
         fix = (
             f"Log out and in again, ending any tmux server, or run `newgrp {group}` in this shell."
         )
     else:
         fix = f"Run `sudo usermod -aG {group} {user}`, and log in again."
     what = f"this user may not open {node.path}"
-    return case.fault("device-permission", what, describe(node), why, fix=fix, path=node.path)
+    return check.fault("device-permission", what, describe(node), why, fix=fix, path=node.path)
 
 
 def icds_like(setup: Setup, pattern: str) -> list[IcdFile]:
@@ -201,8 +203,8 @@ def icds_like(setup: Setup, pattern: str) -> list[IcdFile]:
     ]
 
 
-def tried(snapshot: Snapshot, file: IcdFile) -> Icd:
-    """How loading it went, or where nothing is loaded, what its files tell."""
+def load_result(snapshot: Snapshot, file: IcdFile) -> Icd:
+    """The result of loading the ICD or, if it was not loaded, of checking its files."""
     error = file.error or (None if file.found else f"{file.library} is not found")
     from_files = Icd(
         source=file.source, library=file.library, state="unloadable" if error else "ok", error=error
@@ -210,14 +212,14 @@ def tried(snapshot: Snapshot, file: IcdFile) -> Icd:
     return next((icd for icd in snapshot.icds if icd.source == file.source), from_files)
 
 
-def icd(case: DeviceCheck, files: Sequence[IcdFile], severity: Severity) -> CheckResult:
-    """The best of the ICD files that could serve it, of which there is at least one."""
-    outcomes = [tried(case.snapshot, file) for file in files if not file.hidden]
+def icd(check: DeviceCheck, files: Sequence[IcdFile], severity: Severity) -> CheckResult:
+    """Checks the best of the device's ICD files. There must be at least one."""
+    outcomes = [load_result(check.snapshot, file) for file in files if not file.hidden]
     if not outcomes:
         variables = {
-            n: case.setup.variables[n] for n in LOADER_VARIABLES if n in case.setup.variables
+            n: check.setup.variables[n] for n in LOADER_VARIABLES if n in check.setup.variables
         }
-        return case.fault(
+        return check.fault(
             "opencl-platforms-hidden",
             "an environment variable hides the OpenCL driver",
             *(f"{name}={value}" for name, value in variables.items()),
@@ -231,7 +233,7 @@ def icd(case: DeviceCheck, files: Sequence[IcdFile], severity: Severity) -> Chec
         return CheckResult(_STATES[severity], f"{best.source} {summaries.icd(best)}", finding)
     if best.state == "ok":
         return CheckResult("ok", best.source)
-    return case.fault(
+    return check.fault(
         "device-not-available",
         "the OpenCL driver loads, but does not list this device",
         f"{best.source} names {best.library}, which finds no device.",
@@ -240,34 +242,34 @@ def icd(case: DeviceCheck, files: Sequence[IcdFile], severity: Severity) -> Chec
     )
 
 
-def openvino_elsewhere(case: DeviceCheck) -> CheckResult:
+def openvino_non_intel(check: DeviceCheck) -> CheckResult:
     """For a GPU that is not Intel's."""
     if (
-        any(gpu.vendor == "Intel" and gpu.kind == "gpu" for gpu in case.snapshot.gpus)
-        and not case.device.openvino_name
+        any(gpu.vendor == "Intel" and gpu.kind == "gpu" for gpu in check.snapshot.gpus)
+        and not check.device.openvino_name
     ):
         return CheckResult("unneeded", "OpenVINO's GPU plugin is for Intel's GPUs")
-    listed = case.device.openvino_name
-    return case.fault(
+    listed = check.device.openvino_name
+    return check.fault(
         "device-not-available",
         "OpenVINO's GPU plugin is made for Intel's GPUs only",
         f"OpenVINO lists this GPU as {listed}, but a model may fail to compile or run slowly."
         if listed
-        else f"This GPU is {case.device.vendor}'s, so `-d GPU` can't use it.",
+        else f"This GPU is {check.device.vendor}'s, so `-d GPU` can't use it.",
         fix="Use `-d CPU`, or the vendor's runtime, such as ONNX Runtime with CUDA or ROCm.",
         severity="warning" if listed else "info",
     )
 
 
-def openvino_offers(case: DeviceCheck, plugin: str, fix: str) -> CheckResult:
-    offered = [d.name for d in case.snapshot.openvino_devices if d.name.startswith(plugin)]
+def openvino_offers(check: DeviceCheck, plugin: str, fix: str) -> CheckResult:
+    offered = [d.name for d in check.snapshot.openvino_devices if d.name.startswith(plugin)]
     if offered:
         return CheckResult(
-            "ok", f"OpenVINO offers {case.device.openvino_name or ', '.join(offered)}"
+            "ok", f"OpenVINO offers {check.device.openvino_name or ', '.join(offered)}"
         )
-    if not case.asked("openvino"):
+    if not check.probe_ok("openvino"):
         return CheckResult("unknown", "OpenVINO was not asked, or did not answer")
-    names = ", ".join(device.name for device in case.snapshot.openvino_devices)
-    return case.fault(
+    names = ", ".join(device.name for device in check.snapshot.openvino_devices)
+    return check.fault(
         "device-not-available", "not listed by OpenVINO", f"OpenVINO offers {names}.", fix=fix
     )
