@@ -39,9 +39,8 @@ def compare(a: Sequence[Measured], b: Sequence[Measured]) -> Comparison:
     verdict: ComparisonVerdict = "too short to tell"
     low = high = None
     if first.noise_percent is not None and second.noise_percent is not None:
-        margin = math.exp(
-            min(_DEVIATIONS * math.hypot(first.noise_percent, second.noise_percent) / 100, 50)
-        )
+        noise = math.hypot(first.noise_percent, second.noise_percent) / 100
+        margin = math.exp(min(_DEVIATIONS * noise, 50))
         low, high = 100 * (ratio / margin - 1), 100 * (ratio * margin - 1)
         verdict = "faster" if low > 0 else "slower" if high < 0 else "no clear difference"
     settings = [_settings(side[0][0]) for side in (a, b)]
@@ -69,17 +68,17 @@ def compare(a: Sequence[Measured], b: Sequence[Measured]) -> Comparison:
 
 def _side(measured: Sequence[Measured]) -> Side:
     runs = sorted((run for run, _ in measured), key=lambda run: run.throughput_fps or 0)
-    logs = [math.log(run.throughput_fps or 1) for run in runs]
+    rates = [run.throughput_fps or 1 for run in runs]
     within = [noise for run, samples in measured if (noise := _noise(run, samples)) is not None]
     # Separate runs are nearly independent, so they do average out.
-    between = [statistics.stdev(logs), _MIN_NOISE] if len(runs) >= _MIN_PARTS else []
+    between = (
+        [statistics.stdev(map(math.log, rates)), _MIN_NOISE] if len(runs) >= _MIN_PARTS else []
+    )
     spreads = [*between, *([statistics.fmean(within)] if within else [])]
     return Side(
         run_ids=tuple(run.id for run, _ in measured),
         name=runs[0].name,
-        throughput_fps=runs[0].throughput_fps or 0
-        if len(runs) == 1
-        else math.exp(statistics.fmean(logs)),
+        throughput_fps=rates[0] if len(runs) == 1 else statistics.geometric_mean(rates),
         latency_ms=runs[len(runs) // 2].latency_ms,
         noise_percent=100 * max(spreads) / math.sqrt(len(runs)) if spreads else None,
     )

@@ -70,17 +70,13 @@ _ROOT_CAUSES = {
     "gpu-hang": ("gpu-lost", "gpu-hang"),
     "gpu-lost": ("gpu-lost",),
     "myriad-link-lost": (*_STICK_FAULTS, "usb-errors"),
-    **dict.fromkeys(("myriad-not-found", "myriad-boot-failed"), _MYRIAD),
-    **dict.fromkeys(
-        (
-            "cuda-unknown-error",
-            "cuda-arch-mismatch",
-            "cuda-driver-too-old",
-            "nvidia-driver-mismatch",
-            "nvidia-driver-not-loaded",
-        ),
-        _CUDA,
-    ),
+    "myriad-not-found": _MYRIAD,
+    "myriad-boot-failed": _MYRIAD,
+    "cuda-unknown-error": _CUDA,
+    "cuda-arch-mismatch": _CUDA,
+    "cuda-driver-too-old": _CUDA,
+    "nvidia-driver-mismatch": _CUDA,
+    "nvidia-driver-not-loaded": _CUDA,
 }
 _STALE_CACHE = (
     "Delete the JIT cache with `rm -r ~/.nv/ComputeCache`, which can go stale. After a suspend, "
@@ -127,12 +123,9 @@ def _is_relevant(finding: Finding, symptom: Finding, wanted: Hardware, snapshot:
     if device is None:
         if has_trait(finding.id, Trait.USB):
             return kind == "myriad"
-        uses_opencl = vendor != "NVIDIA" and not snapshot.gpus
-        return (
-            kind == "gpu"
-            and (uses_opencl or not has_trait(finding.id, Trait.OPENCL))
-            and finding.id != "library-not-found"
-        )
+        if has_trait(finding.id, Trait.OPENCL) and (vendor == "NVIDIA" or snapshot.gpus):
+            return False
+        return kind == "gpu" and finding.id != "library-not-found"
     if finding.id == "device-not-available" and device.vendor != "Intel":  # not OpenVINO's kind
         return (kind, vendor) == ("gpu", "Intel")
     if vendor == "NVIDIA" and has_trait(finding.id, Trait.OPENCL):

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from accelmon.diagnose import stall
+from accelmon.diagnose.about import about_run
 from accelmon.jobs import engines, targets
-from accelmon.model.finding import Finding
+from accelmon.model.finding import Finding, Severity
 from accelmon.model.run import Run
 from accelmon.text import advice
 from accelmon.text.safe import shorten
@@ -16,12 +17,9 @@ _MAX_MESSAGE_CHARACTERS = 600
 
 def reported_failure(run: Run, cause: str | None, message: str, fix: str | None) -> list[Finding]:
     """A failure that the worker caught and described."""
-    engine = engines.of(run.job).title
+    engine, model_files = engines.of(run.job).title, engines.of(run.job).model_files
     title, usual_fix = {
-        "model-unreadable": (
-            f"{run.name} can't be read as a model",
-            f"Give {engines.of(run.job).model_files}.",
-        ),
+        "model-unreadable": (f"{run.name} can't be read as a model", f"Give {model_files}."),
         "device-not-available": (
             f"{engine} can't use {run.device or 'any device'} here",
             "`accelmon doctor` lists the devices that are offered, and says why others fail.",
@@ -36,31 +34,17 @@ def reported_failure(run: Run, cause: str | None, message: str, fix: str | None)
         "out-of-memory": ("The run ran out of memory", "Try a smaller batch or shape."),
         "library-not-found": (f"{engine} can't be imported", f"Install {engine} for that Python."),
     }.get(cause or "", (f"{engine} failed in the {run.phase} phase", None))
-    finding = Finding(
-        id=cause or "run-failed",
-        severity="error",
-        title=title,
-        evidence=(shorten(message, _MAX_MESSAGE_CHARACTERS),),
-        fix=fix or usual_fix,
-        subject=f"run {run.id}",
-    )
-    if (
-        cause != "device-not-available"
-        or not targets.of(run.job).stick_ports
-        or "is not registered" not in message
-    ):
+    evidence = shorten(message, _MAX_MESSAGE_CHARACTERS)
+    fix = fix or usual_fix
+    finding = about_run(run.id, cause or "run-failed", "error", title, evidence, fix=fix)
+    lacks_plugin = cause == "device-not-available" and "is not registered" in message
+    if not (lacks_plugin and targets.of(run.job).stick_ports):
         return [finding]
-    finding = replace(finding, fix=advice.GET_MYRIAD_RUNTIME)
+    fix = advice.GET_MYRIAD_RUNTIME
     version = f"OpenVINO {run.versions.get('openvino', '').partition('-')[0]}".strip()
-    return [
-        finding,
-        replace(
-            finding,
-            id="myriad-plugin-missing",
-            title=f"{version} has no MYRIAD plugin",
-            evidence=(),
-        ),
-    ]
+    title = f"{version} has no MYRIAD plugin"
+    no_plugin = about_run(run.id, "myriad-plugin-missing", "error", title, fix=fix)
+    return [replace(finding, fix=fix), no_plugin]
 
 
 def at_the_end(run: Run, last_output: Sequence[str]) -> Iterator[Finding]:
@@ -80,125 +64,81 @@ def _unexplained_failure(run: Run, last_output: Sequence[str]) -> Finding:
         fix = "accelmon did not send this signal. Look for the OOM killer in `dmesg`."
     elif run.signal and run.phase == "compile" and run.device != "CPU":
         fix = engines.of(run.job).compile_crash_fix
-    return Finding(
-        id="run-failed",
-        severity="error",
-        title=f"{who} {how}{when}",
-        evidence=tuple(line for line in last_output if not line.startswith("Extension modules:")),
-        fix=fix,
-        subject=f"run {run.id}",
-    )
+    evidence = (line for line in last_output if not line.startswith("Extension modules:"))
+    return about_run(run.id, "run-failed", "error", f"{who} {how}{when}", *evidence, fix=fix)
 
 
 def not_started(run: Run, error: Exception) -> Finding:
+    title = f"The run could not be started: {getattr(error, 'strerror', None) or error}"
     no_format = isinstance(error, OSError) and error.errno == errno.ENOEXEC
-    return Finding(
-        id="run-failed",
-        severity="error",
-        title=f"The run could not be started: {getattr(error, 'strerror', None) or error}",
-        evidence=(str(error),),
-        fix="A script needs a first line such as #!/bin/sh." if no_format else None,
-        subject=f"run {run.id}",
-    )
+    fix = "A script needs a first line such as #!/bin/sh." if no_format else None
+    return about_run(run.id, "run-failed", "error", title, str(error), fix=fix)
 
 
 def lost_supervisor(run: Run) -> Finding:
+    fix = None
     if run.may_be_running:
-        return Finding(
-            id="run-lost",
-            severity="warning",
-            title=f"No updates from {run.host}; the run may still be active there",
-            evidence=("The run was started on another host or in another container.",),
-            fix=f"Run `accelmon show {run.id}` there. If that host no longer exists, delete the "
-            "run's folder; `prune` never will.",
-            subject=f"run {run.id}",
+        title = f"No updates from {run.host}; the run may still be active there"
+        evidence = "The run was started on another host or in another container."
+        fix = (
+            f"Run `accelmon show {run.id}` there. If that host no longer exists, delete the "
+            "run's folder; `prune` never will."
         )
-    return Finding(
-        id="run-lost",
-        severity="warning",
-        title="Supervisor lost" + ("; the worker is still running" if run.worker_alive else ""),
-        evidence=(
+    else:
+        title = "Supervisor lost"
+        evidence = (
             f"The last status is from the {run.phase} phase. The supervisor was killed, the "
-            "machine restarted, or the disk became unwritable. The results so far are kept.",
-        ),
-        fix=f"`accelmon stop {run.id}` ends the worker." if run.worker_alive else None,
-        subject=f"run {run.id}",
-    )
+            "machine restarted, or the disk became unwritable. The results so far are kept."
+        )
+        if run.worker_alive:
+            title += "; the worker is still running"
+            fix = f"`accelmon stop {run.id}` ends the worker."
+    return about_run(run.id, "run-lost", "warning", title, evidence, fix=fix)
 
 
 def survivors(run: Run, processes: Sequence[str], *, signalled: bool) -> Finding:
-    stuck = "They are stuck in the kernel or belong to another user. `dmesg` may say more."
-    return Finding(
-        id="run-left-processes",
-        severity="error" if signalled else "info",
-        title="Some of the run's processes "
-        + ("survived SIGKILL" if signalled else "are still running"),
-        evidence=(", ".join(processes),),
-        fix=stuck if signalled else f"`accelmon show {run.id}` shows their further output.",
-        subject=f"run {run.id}",
-    )
+    if signalled:
+        title = "Some of the run's processes survived SIGKILL"
+        fix = "They are stuck in the kernel or belong to another user. `dmesg` may say more."
+    else:
+        title = "Some of the run's processes are still running"
+        fix = f"`accelmon show {run.id}` shows their further output."
+    severity: Severity = "error" if signalled else "info"
+    return about_run(run.id, "run-left-processes", severity, title, ", ".join(processes), fix=fix)
 
 
 def other_load(run: Run, evidence: str) -> Finding:
-    return Finding(
-        id="device-busy",
-        severity="warning",
-        title="Other work shared the run's device",
-        evidence=(evidence,),
-        fix="The results may be too low. Repeat the run when the device is idle.",
-        subject=f"run {run.id}",
-    )
+    title = "Other work shared the run's device"
+    fix = "The results may be too low. Repeat the run when the device is idle."
+    return about_run(run.id, "device-busy", "warning", title, evidence, fix=fix)
 
 
 def storage_trouble(run: Run, reason: str) -> Finding:
-    return Finding(
-        id="run-storage",
-        severity="warning",
-        title="The run's folder could not be written, so its output and graph have gaps",
-        evidence=(reason,),
-        fix="Free some space, or set XDG_STATE_HOME to another disk.",
-        subject=f"run {run.id}",
-    )
+    title = "The run's folder could not be written, so its output and graph have gaps"
+    fix = "Free some space, or set XDG_STATE_HOME to another disk."
+    return about_run(run.id, "run-storage", "warning", title, reason, fix=fix)
 
 
 def folder_deleted(run: Run) -> Finding:
-    return Finding(
-        id="run-storage",
-        severity="warning",
-        title="The run's folder was deleted, so its earlier output and graph are gone",
-        subject=f"run {run.id}",
-    )
+    title = "The run's folder was deleted, so its earlier output and graph are gone"
+    return about_run(run.id, "run-storage", "warning", title)
 
 
 def slow_pattern(run: Run, expression: str) -> Finding:
-    return Finding(
-        id="run-pattern-slow",
-        severity="warning",
-        title="An output pattern took too long, and was switched off for this run",
-        evidence=(shorten(expression, _MAX_MESSAGE_CHARACTERS),),
-        fix="Rewrite that [[pattern]] in config.toml without nested repeats such as (a+)+.",
-        subject=f"run {run.id}",
-    )
+    title = "An output pattern took too long, and was switched off for this run"
+    evidence = shorten(expression, _MAX_MESSAGE_CHARACTERS)
+    fix = "Rewrite that [[pattern]] in config.toml without nested repeats such as (a+)+."
+    return about_run(run.id, "run-pattern-slow", "warning", title, evidence, fix=fix)
 
 
 def sweep_cut_short(run: Run, reason: str) -> Finding:
-    return Finding(
-        id="run-sweep-ended",
-        severity="warning",
-        title="The next run of the sweep could not be started",
-        evidence=(reason,),
-        subject=f"run {run.id}",
-    )
+    title = "The next run of the sweep could not be started"
+    return about_run(run.id, "run-sweep-ended", "warning", title, reason)
 
 
 def torn_log(run_id: str, path: str) -> Finding:
-    return Finding(
-        id="run-log-torn",
-        severity="info",
-        title="A log of the run ends in an incomplete line, which is skipped",
-        evidence=(path,),
-        subject=f"run {run_id}",
-    )
+    title = "A log of the run ends in an incomplete line, which is skipped"
+    return about_run(run_id, "run-log-torn", "info", title, path)
 
 
 def fallback(run: Run) -> Finding | None:
@@ -207,35 +147,21 @@ def fallback(run: Run) -> Finding | None:
     wanted, used = target.first_choice, run.execution_devices
     if not wanted or not used or not (target.is_list or own_fix):
         return None
+    evidence = f"Asked for {run.device}; the model runs on {', '.join(used)}."
     if any(name.upper().startswith(wanted) for name in used):
         if not own_fix or len(used) == 1:
             return None
-        return Finding(
-            id="device-fallback",
-            severity="info",  # even a GPU's provider leaves shape arithmetic to the CPU
-            title=f"Only part of the model ran on {wanted}",
-            evidence=(f"Asked for {run.device}; the model runs on {', '.join(used)}.",),
-            fix=f"`accelmon show {run.id}` has the number of nodes that each provider took.",
-            subject=f"run {run.id}",
-        )
-    return Finding(
-        id="device-fallback",
-        severity="warning",
-        title=f"The model ran on {'+'.join(used)}, not on {wanted}",
-        evidence=(f"Asked for {run.device}; the model runs on {', '.join(used)}.",),
-        fix=own_fix.format(id=run.id)
-        if own_fix
-        else f"Run with -d {wanted} to see why that device was skipped.",
-        subject=f"run {run.id}",
-    )
+        title = f"Only part of the model ran on {wanted}"
+        fix = f"`accelmon show {run.id}` has the number of nodes that each provider took."
+        # Only info, because even a GPU's provider leaves shape arithmetic to the CPU.
+        return about_run(run.id, "device-fallback", "info", title, evidence, fix=fix)
+    title = f"The model ran on {'+'.join(used)}, not on {wanted}"
+    usual_fix = f"Run with -d {wanted} to see why that device was skipped."
+    fix = own_fix.format(id=run.id) if own_fix else usual_fix
+    return about_run(run.id, "device-fallback", "warning", title, evidence, fix=fix)
 
 
 def unreadable_folder(run_id: str, reason: str) -> Finding:
-    return Finding(
-        id="run-unreadable",
-        severity="warning",
-        title=f"Run {run_id} can't be read",
-        evidence=(reason,),
-        fix="Other runs are not affected. Delete this run's folder to remove the warning.",
-        subject=f"run {run_id}",
-    )
+    title = f"Run {run_id} can't be read"
+    fix = "Other runs are not affected. Delete this run's folder to remove the warning."
+    return about_run(run_id, "run-unreadable", "warning", title, reason, fix=fix)

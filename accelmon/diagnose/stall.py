@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from accelmon.diagnose.about import about_run
 from accelmon.model.device import Device
-from accelmon.model.finding import Finding
+from accelmon.model.finding import Finding, Severity
 from accelmon.model.run import Phase, Run, StallVerdict
 from accelmon.text import summaries, units
 
@@ -20,7 +21,6 @@ _THREAD_STATES = {
     "R": "running",
     "S": "sleeping",
 }
-_IF_NORMAL = "If such pauses are normal for this program, give --longest-pause or --stall-after."
 _FIXES: dict[StallVerdict, str] = {
     "stopped": "SIGSTOP or a debugger stopped the process. `kill -CONT {pid}` resumes it.",
     "blocked": "A driver or a disk is not responding. Read `sudo dmesg`; SIGKILL may not work.",
@@ -82,40 +82,18 @@ def evidence(context: StallContext) -> tuple[str, ...]:
 def ongoing(run: Run) -> Finding:
     stall = run.stalls[-1]
     fix = _FIXES[stall.verdict].format(pid=run.pid)
-    return _error(run, f"Stalled for {summaries.stall(stall)}", f"{fix} {_if_normal(run)}")
+    return _finding(run, "error", f"Stalled for {summaries.stall(stall)}", fix)
 
 
 def fatal(run: Run) -> Finding:
     title = f"The run hung for {summaries.stall(run.stalls[-1])}"
-    return _error(run, title, f"--kill-after ended the run. {_if_normal(run)}")
+    return _finding(run, "error", title, "--kill-after ended the run.")
 
 
 def past(run: Run) -> Finding:
     total = units.duration(sum(stall.duration_s for stall in run.stalls))
-    return Finding(
-        id="run-stalled",
-        severity="warning",
-        title=f"The run had {units.count(len(run.stalls), 'stall')}, {total} in total",
-        evidence=run.stalls[-1].evidence,
-        fix=f"The throughput and latency include that time. {_if_normal(run)}".strip(),
-        subject=f"run {run.id}",
-    )
-
-
-def _error(run: Run, title: str, fix: str) -> Finding:
-    return Finding(
-        id="run-stalled",
-        severity="error",
-        title=title,
-        evidence=run.stalls[-1].evidence,
-        fix=fix.strip(),
-        subject=f"run {run.id}",
-    )
-
-
-def _if_normal(run: Run) -> str:
-    may_be_normal = run.job.program and run.stalls[-1].verdict in ("waiting", "spinning")
-    return _IF_NORMAL if may_be_normal else ""
+    title = f"The run had {units.count(len(run.stalls), 'stall')}, {total} in total"
+    return _finding(run, "warning", title, "The throughput and latency include that time.")
 
 
 def _timing(context: StallContext) -> str:
@@ -137,3 +115,10 @@ def _threads(threads: Sequence[Thread]) -> Iterator[str]:
         state = _THREAD_STATES.get(thread.state, "in state")
         where = f" in {thread.wait_channel}" if thread.wait_channel else ""
         yield f"Threads: {how_many} of {thread.name} {state} ({thread.state}){where}"
+
+
+def _finding(run: Run, severity: Severity, title: str, fix: str) -> Finding:
+    stall = run.stalls[-1]
+    if run.job.program and stall.verdict in ("waiting", "spinning"):
+        fix += " If such pauses are normal for this program, give --longest-pause or --stall-after."
+    return about_run(run.id, "run-stalled", severity, title, *stall.evidence, fix=fix)

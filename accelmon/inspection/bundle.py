@@ -74,10 +74,9 @@ def write(path: str, checkup: Checkup, snapshot: Snapshot, root: Sysroot) -> Non
     checkup = _redacted(replace(checkup, host="host"), redactor)
     report = [("accelmon", __version__), *checkup_text.of_checkup(checkup, snapshot)]
     recorder = _record_devices(root, snapshot)
+    lines = (f"{printable(label):17}{printable(value)}".rstrip() for label, value in report)
     texts = {
-        "/report.txt": "".join(
-            f"{printable(a):17}{printable(b)}".rstrip() + "\n" for a, b in report
-        ),
+        "/report.txt": "\n".join(lines) + "\n",
         "/doctor.json": codec.indented(codec.to_json(codec.document(checkup))),
         "/snapshot.json": codec.indented(codec.to_json(codec.document(snapshot))),
         doctor.MANIFEST: codec.indented(codec.to_json(doctor.Manifest(checkup.setup))),

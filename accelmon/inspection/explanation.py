@@ -53,13 +53,10 @@ def _located(symptom: Finding, root: Sysroot, program: str | None) -> Finding:
     libraries = Libraries(root, os.environ)
     if not symptom.subject or (lookup := libraries.look_up(symptom.subject)).found:
         return symptom
-    nearby = (
-        [SearchFolder(LIVE, folder) for folder in library_places.beside(program)] if program else []
-    )
+    folders = library_places.beside(program) if program else []
+    nearby = [SearchFolder(LIVE, folder) for folder in folders]
     missing = dependencies.describe_missing(libraries, symptom.subject, nearby, lookup)
     if not missing.copies:
         return symptom
-    copies = (f"a copy is at {path}" for path in missing.copies)
-    return replace(
-        symptom, evidence=(*symptom.evidence, *copies), fix=diagnose_binary.how_to_provide(missing)
-    )
+    evidence = (*symptom.evidence, *(f"a copy is at {path}" for path in missing.copies))
+    return replace(symptom, evidence=evidence, fix=diagnose_binary.how_to_provide(missing))

@@ -23,11 +23,8 @@ class Redactor:
     def __init__(
         self, users: Iterable[str | None], hosts: Iterable[str | None], homes: Iterable[str]
     ) -> None:
-        self._homes = sorted(
-            {home.rstrip("/") for home in homes if home.strip("/").count("/")},
-            key=len,
-            reverse=True,
-        )
+        nested_homes = {home.rstrip("/") for home in homes if "/" in home.strip("/")}
+        self._homes = sorted(nested_homes, key=len, reverse=True)
         names = {**dict.fromkeys(hosts, "host"), **dict.fromkeys(users, "user")}
         self._replacements = {
             name.lower(): word

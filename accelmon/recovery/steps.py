@@ -58,17 +58,12 @@ def actions(stick: Device) -> list[RecoveryAction]:
 def _stop_holder(stick: Device) -> RecoveryAction:
     title = "Stop the program that holds the stick, and wait for the stick's own watchdog"
     if not stick.processes:
-        hidden = stick.processes is None
-        return RecoveryAction(
-            title=title,
-            obstacle="another user holds the stick" if hidden else "nothing holds the stick",
-        )
-    tasks = [task for holder in stick.processes if (task := processes.read(holder.pid))]
+        holder = "another user" if stick.processes is None else "nothing"
+        return RecoveryAction(title=title, obstacle=f"{holder} holds the stick")
+    tasks = [task for each in stick.processes if (task := processes.read(each.pid))]
     store = RunStore()
     runs = {run.worker.tag: run.id for run in store.occupying() if run.worker}
-    run_of = {
-        task.pid: runs.get(processes.variable(task.pid, TAG_VARIABLE) or "") for task in tasks
-    }
+    run_of = {t.pid: runs.get(processes.variable(t.pid, TAG_VARIABLE) or "") for t in tasks}
 
     def act() -> None:
         for task in tasks:

@@ -4,8 +4,9 @@ from accelmon.model.checkup import Chain, Checkup, LinkState
 from accelmon.model.setup import HostSystem
 from accelmon.model.snapshot import Snapshot
 from accelmon.text import binary, facts
-from accelmon.text.facts import GAP, Facts
+from accelmon.text.facts import GAP, Facts, optional
 from accelmon.text.marks import Marked
+from accelmon.text.units import joined
 
 _LEVELS: dict[LinkState, str] = {
     "ok": "good",
@@ -17,13 +18,11 @@ _LEVELS: dict[LinkState, str] = {
 
 
 def of_checkup(checkup: Checkup, snapshot: Snapshot) -> Facts:
-    offered = ", ".join(device.name for device in snapshot.openvino_devices)
-    platforms = ", ".join(platform.name or "unnamed" for platform in snapshot.opencl)
     lines = [
         ("Verdict", _verdict(checkup)),
         ("Machine", _host(checkup.host, checkup.setup.host)),
-        *facts.listed("OpenCL", filter(None, [platforms])),
-        *facts.listed("OpenVINO", filter(None, [offered])),
+        *optional("OpenCL", ", ".join(each.name or "unnamed" for each in snapshot.opencl)),
+        *optional("OpenVINO", ", ".join(each.name for each in snapshot.openvino_devices)),
     ]
     alike: dict[object, list[Chain]] = {}
     for chain in checkup.chains:
@@ -48,14 +47,13 @@ def _verdict(checkup: Checkup) -> str:
 
 
 def _host(name: str, host: HostSystem) -> str:
-    parts = (
+    return joined(
         name,
         host.distribution,
         host.kernel and f"Linux {host.kernel}",
         "WSL" if host.wsl else host.hypervisor and f"a guest of {host.hypervisor}",
         host.container and f"in a {host.container} container",
     )
-    return ", ".join(filter(None, parts))
 
 
 def _chains(chains: list[Chain]) -> Facts:

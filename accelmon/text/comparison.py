@@ -13,9 +13,7 @@ def of_comparison(comparison: Comparison) -> Facts:
         for name in ("p50", "p90", "p99")
         if (before := getattr(a.latency_ms, name)) and (after := getattr(b.latency_ms, name))
     ]
-    differences = [
-        f"{d.name}: {units.text(d.a)} → {units.text(d.b)}" for d in comparison.differences
-    ]
+    changed = [f"{d.name}: {units.text(d.a)} → {units.text(d.b)}" for d in comparison.differences]
     return [
         ("A", _side(a, comparison.throughput_unit)),
         ("B", _side(b, comparison.throughput_unit)),
@@ -23,7 +21,7 @@ def of_comparison(comparison: Comparison) -> Facts:
         ("Verdict", verdict(comparison)),
         ("Change", change(comparison)),
         *listed("Latency", latencies),
-        *listed("Set-up", differences or ["the same"]),
+        *listed("Set-up", changed or ["the same"]),
         *listed("Warning", comparison.warnings),
     ]
 
@@ -31,12 +29,9 @@ def of_comparison(comparison: Comparison) -> Facts:
 def verdict(comparison: Comparison) -> str:
     if comparison.verdict == "too short to tell":
         return "too short to tell; measure for 2 s or more, or give three runs for each side"
-    clear = comparison.verdict in ("faster", "slower")
-    return (
-        f"B is {abs(comparison.change_percent):.1f}% {comparison.verdict}"
-        if clear
-        else comparison.verdict
-    )
+    if comparison.verdict in ("faster", "slower"):
+        return f"B is {abs(comparison.change_percent):.1f}% {comparison.verdict}"
+    return comparison.verdict
 
 
 def change(comparison: Comparison) -> str:

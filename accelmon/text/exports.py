@@ -7,7 +7,6 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 
 from accelmon.model.comparison import Comparison
-from accelmon.model.device import Device
 from accelmon.model.run import Run
 from accelmon.model.snapshot import Snapshot
 from accelmon.model.sweep import SweepResult
@@ -34,22 +33,13 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<![0-9A-Za-z])_|_(?![0-9A-Za-z])")
 
 def as_csv(table: ExportTable) -> str:
     text = io.StringIO()
-    inert = (
-        [_FORMULA.sub(r"\1'", printable(v)) if isinstance(v, str) else _number(v) for v in row]
-        for row in (table[0], *table[1])
-    )
-    csv.writer(text, lineterminator="\n").writerows(inert)
+    csv.writer(text, lineterminator="\n").writerows(_escaped(table, _FORMULA, r"\1'"))
     return text.getvalue()
 
 
 def as_markdown(table: ExportTable) -> str:
-    def line(row: Iterable[Value]) -> str:
-        cells = (
-            _MARKUP.sub(r"\\\g<0>", printable(v)) if isinstance(v, str) else _number(v) for v in row
-        )
-        return f"| {' | '.join(cells)} |\n"
-
-    return line(table[0]) + "|---" * len(table[0]) + "|\n" + "".join(map(line, table[1]))
+    header, *rows = (f"| {' | '.join(row)} |\n" for row in _escaped(table, _MARKUP, r"\\\g<0>"))
+    return header + "|---" * len(table[0]) + "|\n" + "".join(rows)
 
 
 def of_runs(runs: Iterable[Run]) -> ExportTable:
@@ -68,16 +58,14 @@ def of_runs(runs: Iterable[Run]) -> ExportTable:
 
 
 def of_devices(snapshots: Iterable[Snapshot]) -> ExportTable:
-    def derived(snapshot: Snapshot, device: Device) -> dict[str, Value]:
-        count = None if device.processes is None else len(device.processes)
-        return {
-            "host": snapshot.host,
-            "time": units.date_and_clock(snapshot.time),
-            "processes": count,
-        }
-
     columns = ["host", "time", *_DEVICE_COLUMNS.split(), "processes"]
-    return columns, [_row(d, columns, derived(each, d)) for each in snapshots for d in each.devices]
+    rows = []
+    for snapshot in snapshots:
+        shared = {"host": snapshot.host, "time": units.date_and_clock(snapshot.time)}
+        for device in snapshot.devices:
+            count = None if device.processes is None else len(device.processes)
+            rows.append(_row(device, columns, {**shared, "processes": count}))
+    return columns, rows
 
 
 def of_sweep(sweep: SweepResult) -> ExportTable:
@@ -91,25 +79,18 @@ def of_sweep(sweep: SweepResult) -> ExportTable:
 
 def of_comparison(comparison: Comparison) -> ExportTable:
     a, b = comparison.a, comparison.b
-    span = (
+    throughput: list[Value] = [
+        f"throughput ({comparison.throughput_unit})",
+        a.throughput_fps,
+        b.throughput_fps,
         comparison.change_percent,
         comparison.change_low_percent,
         comparison.change_high_percent,
-    )
-    rows: list[list[Value]] = [
-        ["runs", " ".join(a.run_ids), " ".join(b.run_ids)],
-        [
-            f"throughput ({comparison.throughput_unit})",
-            a.throughput_fps,
-            b.throughput_fps,
-            *span,
-            comparison.verdict,
-        ],
-        *(
-            [f"latency {n} (ms)", getattr(a.latency_ms, n), getattr(b.latency_ms, n)]
-            for n in ("p50", "p90", "p99")
-        ),
+        comparison.verdict,
     ]
+    rows: list[list[Value]] = [["runs", " ".join(a.run_ids), " ".join(b.run_ids)], throughput]
+    for p in ("p50", "p90", "p99"):
+        rows.append([f"latency {p} (ms)", getattr(a.latency_ms, p), getattr(b.latency_ms, p)])
     for each in comparison.differences:
         rows.append([each.name, each.a, each.b])
     columns = ["what", "a", "b", "change_percent", "low_percent", "high_percent", "verdict"]
@@ -120,5 +101,12 @@ def _row(owner: object, columns: Sequence[str], derived: Mapping[str, Value]) ->
     return [derived[name] if name in derived else getattr(owner, name) for name in columns]
 
 
-def _number(value: float | None) -> str:
-    return "" if value is None else str(value) if isinstance(value, int) else f"{value:.6g}"
+def _escaped(table: ExportTable, unsafe: re.Pattern[str], escape: str) -> list[list[str]]:
+    """The header and the rows, as text."""
+
+    def cell(value: Value) -> str:
+        if isinstance(value, str):
+            return unsafe.sub(escape, printable(value))
+        return "" if value is None else str(value) if isinstance(value, int) else f"{value:.6g}"
+
+    return [list(map(cell, row)) for row in (table[0], *table[1])]

@@ -19,22 +19,20 @@ GAP = ("", "")
 def of_run(run: Run) -> Facts:
     named = f" ({run.device_name})" if run.device_name else ""
     used = run.device or run.execution_devices
+    # Without their build numbers, which the JSON has.
+    versions = (f"{name} {version.partition('-')[0]}" for name, version in run.versions.items())
     facts = [
         ("State", summaries.run_state(run)),
         ("Command", shlex.join(run.command_line)),
-        *listed("Device", [summaries.run_device(run) + named] if used else []),
+        *optional("Device", summaries.run_device(run) + named if used else None),
         *_set_up(run),
         ("Started", units.date_and_clock(run.start_time)),
-        *listed("Ended", [units.date_and_clock(run.end_time)] if run.end_time else []),
-        *listed("Phases", filter(None, [_phases(run)])),
-        *listed("Versions", filter(None, [_versions(run)])),
-        *listed(
-            "Readings",
-            _readings(run.readings)
-            if run.readings and not (run.device_use and run.state == "finished")
-            else [],
-        ),
+        *optional("Ended", units.date_and_clock(run.end_time) if run.end_time else None),
+        *optional("Phases", _phases(run)),
+        *optional("Versions", ", ".join(versions)),
     ]
+    if run.readings and not (run.device_use and run.state == "finished"):
+        facts += listed("Readings", _readings(run.readings))
     stalls = [
         f"{units.clock(stall.start_time)} in {stall.phase}: {summaries.stall(stall)}"
         + ("; resumed" if stall.resumed else "")
@@ -43,13 +41,6 @@ def of_run(run: Run) -> Facts:
     if result := _result(run) + listed("Stalls", stalls):
         facts += [GAP, *result]
     return facts + of_findings(run.findings)
-
-
-def _versions(run: Run) -> str:
-    """Without their build numbers, which the JSON has."""
-    return ", ".join(
-        f"{name} {version.partition('-')[0]}" for name, version in run.versions.items()
-    )
 
 
 def _set_up(run: Run) -> Facts:
@@ -71,24 +62,20 @@ def _result(run: Run) -> Facts:
     spread = {"p50": latency.p50, "p90": latency.p90, "p99": latency.p99, "max": latency.max}
     known = [f"{name} {units.milliseconds(ms)}" for name, ms in spread.items() if ms is not None]
     rank = benchmark.latency_percentile if benchmark else None
-    middle = (
-        {"Median": latency.p50} if rank in (None, 50) else {f"{rank} percentile": latency.chosen}
-    )
+    is_median = rank in (None, 50)
+    middle = {"Median": latency.p50} if is_median else {f"{rank} percentile": latency.chosen}
     named = middle | {"Average": latency.mean, "Min": latency.min, "Max": latency.max}
     in_ms = [
         f"{name}: {ms:.{2 if ms >= 1 else 4}f} ms" for name, ms in named.items() if ms and benchmark
     ]
-    per_joule = (
-        f"{units.number(run.inferences_per_joule)} "
-        f"{'inferences' if unit == 'FPS' else unit + '·s'} per joule"
-    )
+    counted = "inferences" if unit == "FPS" else f"{unit}·s"
+    per_joule = f"{units.number(run.inferences_per_joule)} {counted} per joule"
+    duration = f"{run.measured_s * 1000:.2f} ms" if run.measured_s and benchmark else None
     return [
         *listed("Load", map(_device_use, run.device_use)),
         *listed("Energy", [per_joule] if run.inferences_per_joule else []),
         *listed("Count", [f"{run.inferences} iterations"] if run.inferences else []),
-        *listed(
-            "Duration", [f"{run.measured_s * 1000:.2f} ms"] if run.measured_s and benchmark else []
-        ),
+        *optional("Duration", duration),
         *listed("Latency", [", ".join(known), *in_ms] if known else []),
         *listed("Results", [f"{name}: {rate:.2f} {unit}" for name, rate in run.results.items()]),
         *listed("Results", [f"{f.name}: {units.rate(f.value, f.unit)}" for f in run.figures]),
@@ -97,24 +84,22 @@ def _result(run: Run) -> Facts:
 
 
 def _device_use(use: DeviceUse) -> str:
-    throttling = (
-        f"throttled {use.throttled_percent or 0:.0f}% of the time "
-        f"({', '.join(use.throttle_reasons)})"
-    )
-    parts = (
-        f"{use.device_id} {units.whole(use.mean_util_percent, '%')}",
-        use.max_temperature_c is not None and f"at most {use.max_temperature_c:.0f}°C",
-        use.mean_power_w is not None and f"{units.number(use.mean_power_w)} W",
-        use.throttled_percent is not None
-        and (throttling if use.throttled_percent else "not throttled"),
-    )
-    return ", ".join(part for part in parts if part)
+    parts = [f"{use.device_id} {units.whole(use.mean_util_percent, '%')}"]
+    if use.max_temperature_c is not None:
+        parts.append(f"at most {use.max_temperature_c:.0f}°C")
+    if use.mean_power_w is not None:
+        parts.append(f"{units.number(use.mean_power_w)} W")
+    if use.throttled_percent:
+        reasons = ", ".join(use.throttle_reasons)
+        parts.append(f"throttled {use.throttled_percent:.0f}% of the time ({reasons})")
+    elif use.throttled_percent is not None:
+        parts.append("not throttled")
+    return ", ".join(parts)
 
 
 def _readings(readings: Readings) -> list[str]:
-    host, worker = (
-        units.whole(p, "%") for p in (readings.host_cpu_percent, readings.worker_cpu_percent)
-    )
+    host = units.whole(readings.host_cpu_percent, "%")
+    worker = units.whole(readings.worker_cpu_percent, "%")
     devices = map(summaries.device_reading, readings.devices)
     return [f"host CPU {host}, worker {worker} of a core", *devices]
 
@@ -156,7 +141,7 @@ def of_platform(platform: OpenClPlatform) -> Facts:
             ("Compute units", units.whole(device.compute_units)),
             ("Clock", units.whole(device.clock_mhz, " MHz")),
             ("Memory", units.size(device.memory_total_bytes)),
-            *listed("Hardware", filter(None, [device.device_id or device.pci_address])),
+            *optional("Hardware", device.device_id or device.pci_address),
         ]
     return facts
 
@@ -188,7 +173,7 @@ def of_findings(findings: Iterable[Finding]) -> Facts:
             GAP,
             (finding.severity.capitalize(), f"{finding.title} [{finding.id}]"),
             *listed("Evidence", finding.evidence),
-            *listed("Fix", [finding.fix] if finding.fix and finding.fix != fix_above else []),
+            *optional("Fix", None if finding.fix == fix_above else finding.fix),
         ]
         fix_above = finding.fix
     return facts
@@ -204,3 +189,7 @@ def _phases(run: Run) -> str:
     times_ms |= {step.replace("_", "-"): ms for step, ms in run.timings_ms.items()}
     shown = ("load", "boot", "compile", "first-inference")
     return ", ".join(f"{p} {units.milliseconds(times_ms[p])}" for p in shown if p in times_ms)
+
+
+def optional(label: str, value: str | None) -> Facts:
+    return [(label, value)] if value else []

@@ -5,24 +5,26 @@ from collections.abc import Iterable
 from accelmon.model.device import Device, DeviceProcess
 from accelmon.model.gpu import Ecc, EngineLoad, PcieLink
 from accelmon.text import summaries, units
-from accelmon.text.facts import Facts, listed
+from accelmon.text.facts import Facts, listed, optional
+from accelmon.text.units import joined
 
 _MAX_PROCESSES = 12
 
 
 def of_gpu(gpu: Device) -> Facts:
-    driver = _joined(gpu.driver, gpu.driver_version, gap=" ")
-    cuda = _joined(
+    cuda = joined(
         gpu.compute_capability and f"compute capability {gpu.compute_capability}",
         gpu.cuda_version and f"driver supports {gpu.cuda_version}",
     )
     xids = (f"{units.clock(event.time)} Xid {event.code}" for event in reversed(gpu.xids))
     return [
-        ("Id", _joined(gpu.id, gpu.pci_id and f"PCI id {gpu.pci_id}", *gpu.nodes)),
+        ("Id", joined(gpu.id, gpu.pci_id and f"PCI id {gpu.pci_id}", *gpu.nodes)),
         ("State", summaries.device_state(gpu)),
         *(_readings(gpu) if gpu.state == "ok" and not gpu.reason else []),
         *listed("Xids", xids),
-        *_known({"Driver": driver, "CUDA": cuda, "UUID": gpu.uuid}),
+        *optional("Driver", joined(gpu.driver, gpu.driver_version, gap=" ")),
+        *optional("CUDA", cuda),
+        *optional("UUID", gpu.uuid),
         ("OpenCL", gpu.opencl_name or "not offered"),
         ("OpenVINO", gpu.openvino_name or "not offered"),
     ]
@@ -33,36 +35,35 @@ def of_process(process: DeviceProcess, device: Device) -> Facts:
         ("Command", summaries.process_command(process)),
         ("User", units.text(process.user)),
         ("Device", f"{summaries.device_label(device)}: {summaries.device_name(device)}"),
-        *_known({"MIG instance": None if process.mig_index is None else str(process.mig_index)}),
+        *optional("MIG instance", None if process.mig_index is None else str(process.mig_index)),
         ("Load", units.whole(process.util_percent, "%")),
-        *_known({"Engines": _engines(process.engines)}),
+        *optional("Engines", _engines(process.engines)),
         ("Memory", units.size(process.memory_bytes)),
         ("CPU", units.whole(process.cpu_percent, "% of a core")),
-        *_known({"Container": process.container, "Run": process.run_id}),
+        *optional("Container", process.container),
+        *optional("Run", process.run_id),
     ]
 
 
 def _readings(gpu: Device) -> Facts:
     awake = gpu.awake_percent is not None and f"awake {gpu.awake_percent:.0f}% of the time"
     reserve = gpu.memory_reserved_bytes and f"{units.size(gpu.memory_reserved_bytes)} reserved"
-    fan = _joined(
+    fan = joined(
         gpu.fan_percent is not None and f"{gpu.fan_percent:.0f}%",
         gpu.fan_rpm is not None and f"{gpu.fan_rpm} rpm",
     )
-    throttling = None if gpu.throttle_reasons is None else _joined(*gpu.throttle_reasons) or "none"
+    throttling = None if gpu.throttle_reasons is None else joined(*gpu.throttle_reasons) or "none"
     return [
-        ("Load", _joined(summaries.load(gpu), awake)),
-        *_known({"Engines": _engines(gpu.engines)}),
-        ("Memory", _joined(summaries.memory(gpu), reserve)),
+        ("Load", joined(summaries.load(gpu), awake)),
+        *optional("Engines", _engines(gpu.engines)),
+        ("Memory", joined(summaries.memory(gpu), reserve)),
         ("Temperature", units.whole(gpu.temperature_c, "°C")),
         ("Power", units.power(gpu.power_w, gpu.power_limit_w)),
-        *_known({"Clock": _clocks(gpu), "Throttling": throttling, "Fan": fan}),
-        *_known(
-            {
-                "PCIe": _link(gpu.pcie) if gpu.pcie else None,
-                "ECC": _ecc(gpu.ecc) if gpu.ecc else None,
-            }
-        ),
+        *optional("Clock", _clocks(gpu)),
+        *optional("Throttling", throttling),
+        *optional("Fan", fan),
+        *optional("PCIe", _link(gpu.pcie) if gpu.pcie else None),
+        *optional("ECC", _ecc(gpu.ecc) if gpu.ecc else None),
         *listed("MIG", map(summaries.mig_instance, gpu.mig_instances or ())),
         *listed("Note", gpu.notes),
         *listed("Processes", _processes(gpu)),
@@ -80,14 +81,12 @@ def _processes(gpu: Device) -> list[str]:
 
 
 def _engines(engines: Iterable[EngineLoad]) -> str:
-    return _joined(
-        *(f"{engine.name} {units.whole(engine.util_percent, '%')}" for engine in engines)
-    )
+    return ", ".join(f"{each.name} {units.whole(each.util_percent, '%')}" for each in engines)
 
 
 def _clocks(gpu: Device) -> str:
     most = f" of {gpu.max_clock_mhz:.0f}" if gpu.max_clock_mhz else ""
-    return _joined(
+    return joined(
         gpu.clock_mhz is not None and f"{gpu.clock_mhz:.0f}{most} MHz",
         gpu.memory_clock_mhz is not None and f"memory {gpu.memory_clock_mhz:.0f} MHz",
     )
@@ -101,11 +100,3 @@ def _link(link: PcieLink) -> str:
 def _ecc(ecc: Ecc) -> str:
     corrected, uncorrected = map(units.text, (ecc.corrected_errors, ecc.uncorrected_errors))
     return f"on, {corrected} corrected and {uncorrected} uncorrected" if ecc.enabled else "off"
-
-
-def _known(values: dict[str, str | None]) -> Facts:
-    return [(label, value) for label, value in values.items() if value]
-
-
-def _joined(*parts: object, gap: str = ", ") -> str:
-    return gap.join(str(part) for part in parts if part)

@@ -43,9 +43,8 @@ def terminal_needs_ascii() -> bool:
     """Python turns the C locale into UTF-8 and rewrites the variable, so read what it was given."""
     try:
         with open("/proc/self/environ", "rb") as file:
-            given = dict(
-                entry.partition("=")[::2] for entry in os.fsdecode(file.read()).split("\0")
-            )
+            entries = os.fsdecode(file.read()).split("\0")
+        given = dict(entry.partition("=")[::2] for entry in entries)
     except OSError:
         given = dict(os.environ)
     locale = next(filter(None, map(given.get, ("LC_ALL", "LC_CTYPE", "LANG"))), "")

@@ -33,9 +33,5 @@ def shorten(text: str, max_characters: int) -> str:
 def cell_width(text: str) -> int:
     if text.isascii():
         return len(text)
-    widths = (
-        2 if unicodedata.east_asian_width(c) in "WF" else 1
-        for c in text
-        if not unicodedata.combining(c)
-    )
-    return sum(widths)
+    spacing = (c for c in text if not unicodedata.combining(c))
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in spacing)

@@ -73,7 +73,7 @@ def process_place(user: DeviceProcess, device: Device) -> str:
 
 
 def process(user: DeviceProcess) -> str:
-    who = ", ".join(filter(None, (str(user.pid), user.user, user.run_id and f"run {user.run_id}")))
+    who = units.joined(str(user.pid), user.user, user.run_id and f"run {user.run_id}")
     return f"{user.name or 'process'} ({who}): {units.size(user.memory_bytes)}"
 
 

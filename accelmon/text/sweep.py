@@ -69,17 +69,15 @@ def _values(cells: Sequence[CellResult], axis: str) -> list[object]:
 
 
 def entry(cell: CellResult) -> str:
-    rate = (
-        "" if cell.throughput_fps is None else units.rate(cell.throughput_fps, cell.throughput_unit)
-    )
-    counted = sum(cell.outcomes.values()) > 1 or (cell.state == "running" and cell.outcomes)
     if cell.state == "pending":
         return "·"
-    if cell.state == "works" and not counted:
+    fps = cell.throughput_fps
+    rate = "" if fps is None else units.rate(fps, cell.throughput_unit)
+    if cell.state == "works" and sum(cell.outcomes.values()) <= 1:
         return f"✔ {rate or WORKS}"
     mark = {"running": "▸", "works": "✔", "fails": "✖", "flaky": "▲"}.get(cell.state, "·")
-    outcomes = _outcomes(cell) if cell.outcomes else "" if rate else cell.state
-    return f"{mark} {', '.join(filter(None, (rate, outcomes)))}"
+    words = units.joined(rate, _outcomes(cell)) if cell.outcomes else rate or cell.state
+    return f"{mark} {words}"
 
 
 def _outcomes(cell: CellResult) -> str:

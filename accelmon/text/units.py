@@ -106,3 +106,8 @@ def _byte_unit(size_bytes: int) -> tuple[str, int]:
 def _scaled(size_bytes: int, scale: int) -> str:
     value = size_bytes / scale
     return f"{value:.1f}" if scale >= 2**30 and value < 99.95 else f"{value:.0f}"
+
+
+def joined(*parts: object, gap: str = ", ") -> str:
+    """Only the parts that are known."""
+    return gap.join(str(part) for part in parts if part)

@@ -17,7 +17,7 @@ from tests.rigs.run_kinds import every_run
 
 # What takes an id, and at which position. `Finding`, and a partial `finding`, take it by name.
 ID_POSITIONS = {"fault": 0, "JobError": 0, "failing_as": 0, "no_such_input": 0}
-ID_POSITIONS |= {"_Incident": 1, "Kind": 0}
+ID_POSITIONS |= {"_Incident": 1, "Kind": 0, "about_run": 1, "about_device": 1}
 DOCS = {
     "json.md": "Finding",
     "doctor.md": "What it checks",

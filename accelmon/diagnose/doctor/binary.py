@@ -25,11 +25,11 @@ def diagnose(binary: Binary, gpus: Sequence[Device]) -> Iterator[Finding]:
             subject=binary.path,
         )
     if binary.gaps:
+        what = "is truncated or corrupt" if binary.truncated else "could be checked only in part"
         yield Finding(
             id="binary-incomplete",
             severity="error" if binary.truncated else "warning",
-            title=f"{binary.name} "
-            + ("is truncated or corrupt" if binary.truncated else "could be checked only in part"),
+            title=f"{binary.name} {what}",
             evidence=binary.gaps,
             fix="Copy, download or build it again." if binary.truncated else None,
             subject=binary.path,

@@ -129,15 +129,12 @@ def _ptx_jit(binary: Binary, capability: Version, gpus: list[Device]) -> Iterato
     routes = {code: code.routes(capability, driver) for code in binary.cuda_code}
     if too_new := [code for code in routes if routes[code]["ptx-too-new"]]:
         needed = dotted(max(code.toolkit or (0, 0) for code in too_new))
+        versions = f"the PTX is from CUDA {needed}; {_driver(gpus[0])}"
         yield Finding(
             id="cuda-driver-too-old",
             severity="error",
             title=f"The driver is too old to compile the PTX in {_names(too_new)}",
-            evidence=(
-                *_describe(gpus),
-                *map(binary_text.code_summary, too_new),
-                f"the PTX is from CUDA {needed}; {_driver(gpus[0])}",
-            ),
+            evidence=(*_describe(gpus), *map(binary_text.code_summary, too_new), versions),
             fix=f"{_rebuild(too_new, capability)} Or install a driver that supports CUDA {needed}.",
             subject=gpus[0].id,
         )

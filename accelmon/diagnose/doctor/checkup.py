@@ -1,6 +1,6 @@
 """Everything that `doctor` says, from a snapshot and the machine's set-up."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from accelmon.diagnose.doctor import binary as diagnose_binary
@@ -15,7 +15,7 @@ from accelmon.model.snapshot import Snapshot
 
 def diagnose(snapshot: Snapshot, setup: Setup, binary: Binary | None = None) -> Checkup:
     walks = [chains.walk(device, snapshot, setup) for device in snapshot.devices]
-    findings = _merge_duplicates(finding for _, found in walks for finding in found)
+    findings = list(_merge_duplicates(finding for _, found in walks for finding in found))
     # A chain's finding is more specific, so later ones about the same problem are dropped.
     for others in (host.diagnose(snapshot, setup), snapshot.findings):
         reported = list(findings)
@@ -30,17 +30,15 @@ def diagnose(snapshot: Snapshot, setup: Setup, binary: Binary | None = None) -> 
     )
 
 
-def _merge_duplicates(findings: Iterable[Finding]) -> list[Finding]:
+def _merge_duplicates(findings: Iterable[Finding]) -> Iterator[Finding]:
     """Eight GPUs without their driver are one problem."""
     groups: dict[object, list[Finding]] = {}
     for finding in findings:
         groups.setdefault((finding.id, finding.severity, finding.fix), []).append(finding)
-    return [
-        replace(first, evidence=(*first.evidence, f"This also affects {', '.join(others)}."))
-        if (others := [f.subject for f in rest if f.subject and f.subject != first.subject])
-        else first
-        for first, *rest in groups.values()
-    ]
+    for first, *rest in groups.values():
+        others = ", ".join(f.subject for f in rest if f.subject and f.subject != first.subject)
+        also = (f"This also affects {others}.",) if others else ()
+        yield replace(first, evidence=first.evidence + also)
 
 
 def _repeats(finding: Finding, earlier: Finding) -> bool:

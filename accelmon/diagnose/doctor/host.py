@@ -28,17 +28,15 @@ def _no_gpu(snapshot: Snapshot, setup: Setup) -> Iterator[Finding]:
     if host.wsl or any(device.kind == "gpu" for device in snapshot.devices):
         return
     expects_one = (
-        bool(steps.icds_like(setup, "igdrcl|nvidia|amdocl")) or "libcuda.so.1" in setup.libraries
+        steps.icds_like(setup, "igdrcl|nvidia|amdocl") or "libcuda.so.1" in setup.libraries
     )
     if host.hypervisor:
+        adapters = host.virtual_adapters or ["No GPU is on the PCI bus."]
         yield Finding(
             id="vm-no-gpu",
             severity="warning" if expects_one or host.virtual_adapters else "info",
             title="This virtual machine has no GPU that can compute",
-            evidence=(
-                f"The hypervisor is {host.hypervisor}.",
-                *(host.virtual_adapters or ["No GPU is on the PCI bus."]),
-            ),
+            evidence=(f"The hypervisor is {host.hypervisor}.", *adapters),
             fix="Use the CPU, run on the host itself, or pass a GPU through to this virtual "
             "machine. No driver, group or ICD in a guest can give it one.",
         )
@@ -47,9 +45,7 @@ def _no_gpu(snapshot: Snapshot, setup: Setup) -> Iterator[Finding]:
             id="container-no-device",
             severity="warning" if expects_one else "info",
             title="This container sees no GPU",
-            evidence=(
-                f"This is a {host.container} container, and neither /dev nor /sys shows one.",
-            ),
+            evidence=(f"Neither /dev nor /sys shows one in this {host.container} container.",),
             fix="If the host has one, start the container with `--gpus all` or `--device "
             "/dev/dri`.",
         )
@@ -91,19 +87,15 @@ def _wsl(_: Snapshot, setup: Setup) -> Iterator[Finding]:
 def _opencl(snapshot: Snapshot, setup: Setup) -> Iterator[Finding]:
     outcomes = (steps.load_result(snapshot, file) for file in setup.icds if not file.hidden)
     yield from (machine.broken_icd(icd) for icd in outcomes if icd.broken)
-    variables = {
-        name: setup.variables[name] for name in steps.LOADER_VARIABLES if name in setup.variables
-    }
     if hidden := [file.source for file in setup.icds if file.hidden]:
+        variables, fix = steps.loader_overrides(setup)
+        settings = (f"{name}={value}" for name, value in variables.items())
         yield Finding(
             id="opencl-platforms-hidden",
             severity="warning",
             title=f"{' and '.join(variables)} hides installed OpenCL drivers",
-            evidence=(
-                *(f"{n}={value}" for n, value in variables.items()),
-                f"Not read: {', '.join(hidden)}",
-            ),
-            fix=f"Run `unset {' '.join(variables)}`, and take it out of your profile.",
+            evidence=(*settings, f"Not read: {', '.join(hidden)}"),
+            fix=fix,
         )
     elif not setup.icds and not snapshot.gpus and not setup.host.wsl:
         packages = {"apt": "pocl-opencl-icd", "dnf": "pocl", "pacman": "pocl", "zypper": "pocl"}

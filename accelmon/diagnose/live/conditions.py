@@ -7,9 +7,10 @@ threshold gives one finding and not a stream of them.
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+from accelmon.diagnose.about import about_device
 from accelmon.model import gpu as gpu_model
 from accelmon.model.device import Device
-from accelmon.model.finding import Finding
+from accelmon.model.finding import Finding, Severity
 from accelmon.model.gpu import MEMORY_BUS
 from accelmon.text import summaries, units
 
@@ -54,11 +55,8 @@ class Conditions:
     ) -> _Episode | None:
         active = episode is not None and episode.finding is not None
         if gpu.state != "ok" or gpu.late_s or not (rule.lasts if active else rule.begins)(gpu):
-            return (
-                episode
-                if episode and active and now_s - episode.seen_s < rule.end_after_s
-                else None
-            )
+            recent = episode and now_s - episode.seen_s < rule.end_after_s
+            return episode if active and recent else None
         episode = episode or _Episode(now_s, now_s)
         episode.seen_s = now_s
         on_first_reading = gpu.id not in self._ever_read and not rule.needs_history
@@ -84,36 +82,23 @@ def _is_only_capped(gpu: Device) -> bool:
 
 
 def _throttled(gpu: Device, _: float) -> Finding:
+    severity: Severity = "warning" if _is_hot_or_underpowered(gpu) else "info"
     if _throttled_by(gpu, gpu_model.HEAT_REASONS):
-        cause, fix = "heat", "Check the GPU's fans, filters and airflow."
+        what = "is throttled by heat"
+        fix = "Check the GPU's fans, filters and airflow."
     elif _is_hot_or_underpowered(gpu):
-        cause, fix = (
-            "its power supply or board",
-            "Check the power supply, its cables and the cooling.",
-        )
+        what = "is throttled by its power supply or board"
+        fix = "Check the power supply, its cables and the cooling."
     else:
-        cause, fix = (
-            "its power limit",
-            "That is normal under full load. A higher limit may speed up the GPU.",
-        )
+        what = "is throttled by its power limit"
+        fix = "That is normal under full load. A higher limit may speed up the GPU."
+    evidence = [f"Throttle reasons: {', '.join(gpu.throttle_reasons or ())}."]
     clock = f"{units.whole(gpu.clock_mhz)} of {units.whole(gpu.max_clock_mhz, ' MHz')}"
-    readings = (
-        clock,
-        units.whole(gpu.temperature_c, "°C"),
-        units.power(gpu.power_w, gpu.power_limit_w),
-    )
-    known = ", ".join(reading for reading in readings if units.UNKNOWN not in reading)
-    return Finding(
-        id="gpu-throttled",
-        severity="warning" if _is_hot_or_underpowered(gpu) else "info",
-        title=f"{summaries.device_label(gpu)} is throttled by {cause}",
-        evidence=(
-            f"Throttle reasons: {', '.join(gpu.throttle_reasons or ())}.",
-            *filter(None, [known]),
-        ),
-        fix=fix,
-        subject=gpu.id,
-    )
+    power = units.power(gpu.power_w, gpu.power_limit_w)
+    readings = (clock, units.whole(gpu.temperature_c, "°C"), power)
+    if known := ", ".join(reading for reading in readings if units.UNKNOWN not in reading):
+        evidence.append(known)
+    return about_device(gpu, "gpu-throttled", severity, what, *evidence, fix=fix)
 
 
 def _fullest(gpu: Device) -> tuple[float, str]:
@@ -148,17 +133,10 @@ def _holds_memory_below(percent: float) -> Callable[[Device], bool]:
 
 
 def _held_idle(gpu: Device, for_s: float) -> Finding:
-    return Finding(
-        id="gpu-memory-idle",
-        severity="info",
-        title=f"{summaries.device_label(gpu)} holds memory but does no work",
-        evidence=(
-            f"{units.size(gpu.memory_used_bytes)} in use, and no load for {units.duration(for_s)}.",
-            *_largest_users(gpu),
-        ),
-        fix="Unless the process is a server that waits for requests, end it to free the memory.",
-        subject=gpu.id,
-    )
+    what = "holds memory but does no work"
+    held = f"{units.size(gpu.memory_used_bytes)} in use, and no load for {units.duration(for_s)}."
+    fix = "Unless the process is a server that waits for requests, end it to free the memory."
+    return about_device(gpu, "gpu-memory-idle", "info", what, held, *_largest_users(gpu), fix=fix)
 
 
 def _is_busy_below(min_percent: float, power_share: float) -> Callable[[Device], bool]:
@@ -173,16 +151,14 @@ def _is_busy_below(min_percent: float, power_share: float) -> Callable[[Device],
 
 
 def _stuck(gpu: Device, for_s: float) -> Finding:
+    what = "may be stuck in a kernel"
     power = units.power(gpu.power_w, gpu.power_limit_w)
-    return Finding(
-        id="gpu-stuck-kernel",
-        severity="warning",
-        title=f"{summaries.device_label(gpu)} may be stuck in a kernel",
-        evidence=(f"Full load at only {power} for {units.duration(for_s)}.", *_largest_users(gpu)),
-        fix="A kernel that spins or waits for a peer looks like this. See whether its program "
-        "still makes progress; in a job on several GPUs, look for the rank that has failed.",
-        subject=gpu.id,
+    evidence = (f"Full load at only {power} for {units.duration(for_s)}.", *_largest_users(gpu))
+    fix = (
+        "A kernel that spins or waits for a peer looks like this. See whether its program "
+        "still makes progress; in a job on several GPUs, look for the rank that has failed."
     )
+    return about_device(gpu, "gpu-stuck-kernel", "warning", what, *evidence, fix=fix)
 
 
 def _largest_users(gpu: Device) -> list[str]:

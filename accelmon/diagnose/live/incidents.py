@@ -49,9 +49,8 @@ def diagnose(snapshot: Snapshot, kernel_lines: Iterable[KernelLine]) -> Iterator
         for event in gpu.xids:
             incident = _xid_incident(gpu.id.removesuffix(".0"), event.code)
             if incident not in logged:
-                reports.append(
-                    (incident, KernelLine(time=event.time, text=f"NVML: Xid {event.code}"))
-                )
+                line = KernelLine(time=event.time, text=f"NVML: Xid {event.code}")
+                reports.append((incident, line))
     for incident, line in reports:
         if snapshot.time - line.time < _MAX_AGE_S:
             groups.setdefault((incident.place, incident.finding_id), (incident, []))[1].append(line)
@@ -87,16 +86,13 @@ def _device_at(snapshot: Snapshot, place: str) -> Device | None:
 def _classify(text: str) -> _Incident | None:
     if found := xid.LINE.search(text):
         return _xid_incident(found["address"].lower().removesuffix(".0"), int(found["code"]))
+    address = found[0] if (found := _ADDRESS.search(text)) else ""
     if text.startswith("NVRM") and "fallen off the bus" in text:
-        address = _ADDRESS.search(text)
-        return _xid_incident(address[0].removesuffix(".0") if address else "", 79)
+        return _xid_incident(address.removesuffix(".0"), 79)
     if _RESET.search(text) and _GPU_DRIVER.search(text):
         fix = "The work in progress is lost. If this happens again, update the kernel, the "
         fix += "firmware and the compute driver; on Intel, very long kernels can also cause it."
-        address = _ADDRESS.search(text)
-        return _Incident(
-            address[0] if address else "", "gpu-hang", "warning", "timed out or was reset", fix
-        )
+        return _Incident(address, "gpu-hang", "warning", "timed out or was reset", fix)
     if not (found := _USB_PLACE.search(text)):
         return None
     hub, port = found.groups()

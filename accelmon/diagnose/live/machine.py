@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
+from accelmon.diagnose.about import about_device
 from accelmon.diagnose.live import xid
 from accelmon.model.device import Device, Icd, StickStory
-from accelmon.model.finding import Finding
+from accelmon.model.finding import Finding, Severity
 from accelmon.model.snapshot import PYNVML_UNUSABLE, STATE_UNREADABLE, Probe, Snapshot
 from accelmon.settings import config, places
 from accelmon.text import summaries, units
@@ -32,94 +33,66 @@ def diagnose(snapshot: Snapshot) -> Iterator[Finding]:
             yield from _about_probe(probe)
 
 
-def _about_gpu(device: Device) -> Iterator[Finding]:
-    label = summaries.device_label(device)
-    finding = partial(Finding, subject=device.id, evidence=(f"{device.id}: {device.reason}",))
-    match device.state:
+def _about_gpu(gpu: Device) -> Iterator[Finding]:
+    reason = f"{gpu.id}: {gpu.reason}"
+    is_nvidia = gpu.vendor == "NVIDIA"
+    match gpu.state:
         case "lost":
-            yield finding(
-                id="gpu-lost",
-                severity="error",
-                title=f"{label} is lost",
-                fix="Look for Xid lines in `sudo dmesg`, then reboot. "
-                "If it happens again, check the card's power cables, seating and cooling.",
+            fix = (
+                "Look for Xid lines in `sudo dmesg`, then reboot. "
+                "If it happens again, check the card's power cables, seating and cooling."
             )
+            yield about_device(gpu, "gpu-lost", "error", "is lost", reason, fix=fix)
         case "unresponsive":
-            yield finding(
-                id="gpu-hang",
-                severity="error",
-                title=f"{label} is unresponsive",
-                fix="Look for Xid lines in `sudo dmesg`. End the GPU's programs, then try "
+            fix = (
+                "Look for Xid lines in `sudo dmesg`. End the GPU's programs, then try "
                 "`sudo nvidia-smi --gpu-reset`; if that hangs too, reboot."
-                if device.vendor == "NVIDIA"
+                if is_nvidia
                 else "Look for driver errors in `sudo dmesg`. End the programs that use the GPU; "
-                "if it does not come back, reboot.",
+                "if it does not come back, reboot."
             )
+            yield about_device(gpu, "gpu-hang", "error", "is unresponsive", reason, fix=fix)
         case "no-driver":
-            yield finding(
-                id="nvidia-driver-not-loaded"
-                if device.vendor == "NVIDIA"
-                else "kernel-driver-missing",
-                severity="warning",
-                title=f"{label} has no kernel driver",
+            yield about_device(
+                gpu,
+                "nvidia-driver-not-loaded" if is_nvidia else "kernel-driver-missing",
+                "warning",
+                "has no kernel driver",
+                reason,
                 fix="Install or load the driver. `sudo dmesg` says if one tried and failed.",
             )
-        case "ok" if device.ecc and device.ecc.uncorrected_errors:
-            yield finding(
-                id="gpu-ecc-error",
-                severity="error",
-                title=f"{label} has uncorrectable ECC errors",
-                evidence=(f"{device.ecc.uncorrected_errors} since the driver was loaded.",),
-                fix=xid.describe(48)[1].fix,
-            )
+        case "ok" if gpu.ecc and gpu.ecc.uncorrected_errors:
+            what = "has uncorrectable ECC errors"
+            count = f"{gpu.ecc.uncorrected_errors} since the driver was loaded."
+            yield about_device(gpu, "gpu-ecc-error", "error", what, count, fix=xid.MEMORY.fix)
         case "denied":
-            yield finding(
-                id="device-permission",
-                severity="warning",
-                title=f"{label} may not be read by this user",
-                fix="Check `ls -l /dev/nvidia*`, and which devices your container or job is given.",
-            )
+            what = "may not be read by this user"
+            fix = "Check `ls -l /dev/nvidia*`, and which devices your container or job is given."
+            yield about_device(gpu, "device-permission", "warning", what, reason, fix=fix)
 
 
 def _about_stick(stick: Device) -> Iterator[Finding]:
-    label = summaries.device_label(stick)
-    finding = partial(Finding, subject=stick.id)
     history = stick.story or StickStory()
     recover = f"`accelmon recover {stick.id}` goes through the recovery steps."
     if stick.state == "missing":
-        yield finding(
-            id="myriad-missing",
-            severity="info" if history.may_return else "warning",
-            title=f"{label} has disconnected from USB",
-            evidence=(f"{stick.id}: missing {stick.reason}",),
-            fix=f"{recover} If you unplugged it, add --forget.",
-        )
+        severity: Severity = "info" if history.may_return else "warning"
+        what = "has disconnected from USB"
+        evidence = f"{stick.id}: missing {stick.reason}"
+        fix = f"{recover} If you unplugged it, add --forget."
+        yield about_device(stick, "myriad-missing", severity, what, evidence, fix=fix)
     if stick.state == "wedged":
-        yield finding(
-            id="myriad-wedged",
-            severity="error",
-            title=f"{label} seems wedged",
-            evidence=(f"{stick.id}: {stick.reason}",),
-            fix=recover,
-        )
+        evidence = f"{stick.id}: {stick.reason}"
+        yield about_device(stick, "myriad-wedged", "error", "seems wedged", evidence, fix=recover)
     if history.flapping:
-        yield finding(
-            id="myriad-flapping",
-            severity="warning",
-            title=f"{label} keeps disconnecting from USB",
-            evidence=(
-                ", ".join(summaries.state_change(change) for change in history.changes[-7:]),
-            ),
-            fix="Check the stick's power and cable: try a powered hub, and no extension cable.",
-        )
+        what = "keeps disconnecting from USB"
+        evidence = ", ".join(map(summaries.state_change, history.changes[-7:]))
+        fix = "Check the stick's power and cable: try a powered hub, and no extension cable."
+        yield about_device(stick, "myriad-flapping", "warning", what, evidence, fix=fix)
     if stick.state == "booted" and stick.usb and (stick.usb.speed_mbps or 5000) < 5000:
-        yield finding(
-            id="myriad-slow-link",
-            severity="warning",
-            title=f"{label} runs on a USB 2 link",
-            evidence=(f"{stick.id}: {units.link_speed(stick.usb.speed_mbps)} after boot",),
-            fix="Use a USB 3 port, hub and cable. 480 Mb/s is normal only before the stick boots.",
-        )
+        what = "runs on a USB 2 link"
+        evidence = f"{stick.id}: {units.link_speed(stick.usb.speed_mbps)} after boot"
+        fix = "Use a USB 3 port, hub and cable. 480 Mb/s is normal only before the stick boots."
+        yield about_device(stick, "myriad-slow-link", "warning", what, evidence, fix=fix)
 
 
 def broken_icd(icd: Icd) -> Finding:
@@ -133,11 +106,11 @@ def broken_icd(icd: Icd) -> Finding:
         fix = f"Reinstall that driver, or rename {icd.source} so that it does not end in .icd."
     else:
         fix = "Reinstall that driver, or take it out of OCL_ICD_FILENAMES and OCL_ICD_VENDORS."
-    if icd.state in ("crashed", "hung"):
+    if fatal := icd.state in ("crashed", "hung"):
         fix += " Until then the driver can crash or hang any program that lists OpenCL platforms."
     return Finding(
         id="opencl-icd-broken",
-        severity="error" if icd.state in ("crashed", "hung") else "warning",
+        severity="error" if fatal else "warning",
         title=f"OpenCL driver {name} {summaries.icd(icd)}",
         evidence=(f"{icd.source}: {icd.error}", *icd.output),
         fix=fix,
@@ -146,7 +119,8 @@ def broken_icd(icd: Icd) -> Finding:
 
 
 def _about_probe(probe: Probe) -> Iterator[Finding]:
-    finding = partial(Finding, subject=probe.name, evidence=(probe.error or probe.state,))
+    evidence = (probe.error or probe.state,)
+    finding = partial(Finding, severity="warning", subject=probe.name, evidence=evidence)
     if probe.error_code == "NVML_ERROR_LIB_RM_VERSION_MISMATCH":
         yield finding(
             id="nvidia-driver-mismatch",
@@ -157,14 +131,12 @@ def _about_probe(probe: Probe) -> Iterator[Finding]:
     elif probe.error_code == "NVML_ERROR_DRIVER_NOT_LOADED":
         yield finding(
             id="nvidia-driver-not-loaded",
-            severity="warning",
             title="NVIDIA's library is installed, but its kernel module is not loaded",
             fix="If this machine has an NVIDIA GPU, run `sudo modprobe nvidia` and read its error.",
         )
     elif probe.error_code == PYNVML_UNUSABLE:
         yield finding(
             id="pynvml-outdated",
-            severity="warning",
             title="An old pynvml is in use, so some NVIDIA readings may be missing"
             if probe.state == "ok"
             else "pynvml can't be imported, so NVIDIA GPUs are not read",
@@ -174,21 +146,18 @@ def _about_probe(probe: Probe) -> Iterator[Finding]:
     elif probe.name == "config" and probe.state in ("denied", "stale"):
         yield finding(
             id="config-unreadable",
-            severity="warning",
             title="config.toml can't be read, so the default settings apply",
             fix=config.UNREADABLE_FIX,
         )
     elif probe.state == "denied":
         yield finding(
             id="device-permission",
-            severity="warning",
             title=f"The {probe.name} probe was refused access",
             fix="Check the device nodes' permissions, and which devices your container is given.",
         )
     elif probe.state in ("failed", "stale"):
         yield finding(
             id="probe-failed",
-            severity="warning",
             title=f"The {probe.name} probe {'failed' if probe.state == 'failed' else 'is stuck'}",
             fix=_STATE_FOLDER_FIX if probe.error_code == STATE_UNREADABLE else None,
         )

@@ -20,7 +20,7 @@ _PROGRAM = Kind(
     "warning",
     "The GPU is most likely healthy and a program at fault. Run it under `compute-sanitizer`.",
 )
-_MEMORY = Kind(
+MEMORY = Kind(
     "gpu-ecc-error",
     "error",
     "End the GPU's programs and run `sudo nvidia-smi --gpu-reset`, which retires the bad memory. "
@@ -46,21 +46,21 @@ _KNOWN = {
     31: ("a memory page fault", _PROGRAM),
     43: ("a program's work was stopped", _PROGRAM),
     45: ("a clean-up after an earlier error or a killed program", _PROGRAM),
-    48: ("a double-bit ECC error", _MEMORY),
+    48: ("a double-bit ECC error", MEMORY),
     61: ("an internal micro-controller breakpoint", _HANG),
     62: ("an internal micro-controller halt", _HANG),
-    63: ("bad memory was marked for remapping", _MEMORY),
-    64: ("bad memory could not be remapped", _MEMORY),
+    63: ("bad memory was marked for remapping", MEMORY),
+    64: ("bad memory could not be remapped", MEMORY),
     68: ("a video decoder exception", _PROGRAM),
     74: ("an NVLink error", _OTHER),
     79: ("the GPU has fallen off the bus", _LOST),
-    92: ("a high rate of single-bit ECC errors", _MEMORY),
-    94: ("a contained ECC error", _MEMORY),
-    95: ("an uncontained ECC error", _MEMORY),
+    92: ("a high rate of single-bit ECC errors", MEMORY),
+    94: ("a contained ECC error", MEMORY),
+    95: ("an uncontained ECC error", MEMORY),
     109: ("a context switch timed out", _PROGRAM),
     119: ("a GSP firmware timeout", _HANG),
     120: ("a GSP firmware error", _HANG),
-    140: ("an unrecovered ECC error", _MEMORY),
+    140: ("an unrecovered ECC error", MEMORY),
     154: ("the driver asks for a recovery action", _OTHER),
 }
 

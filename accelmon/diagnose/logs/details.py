@@ -46,9 +46,8 @@ def _ldd(text: str, match: TextSpan) -> str | None:
 
 def _xid(text: str, match: TextSpan) -> str | None:
     unwrapped = "".join(text[match.start : match.start + _MAX_GAP_CHARACTERS].split())
-    line = xid.LINE.match(_SPACED_IN_XID.sub(r"\g<0> ", unwrapped)) or _MONITORS_XID.match(
-        unwrapped
-    )
+    respaced = _SPACED_IN_XID.sub(r"\g<0> ", unwrapped)
+    line = xid.LINE.match(respaced) or _MONITORS_XID.match(unwrapped)
     return line["code"] if line else None
 
 

@@ -67,7 +67,8 @@ class _Reader:
             for order, guess in enumerate(self._catalogue.guesses):
                 if self._fits(guess, index):
                     if guess not in found and not is_harmless(message.text, self._catalogue):
-                        found[guess] = _hits(guess, order, message)
+                        lines = [LogLine(number, around(text, 0)) for number, text in message.lines]
+                        found[guess] = SignatureHits(guess, None, (0, order), 1, lines)
                     break
         return list(found.values())
 
@@ -111,8 +112,3 @@ class _Reader:
             for name in term.split("|")
             for match in _pattern(self._catalogue.concepts[name]).finditer(words)
         ]
-
-
-def _hits(guess: Signature, order: int, message: Message) -> SignatureHits:
-    lines = [LogLine(line.number, around(line.text, 0)) for line in message.lines]
-    return SignatureHits(guess, None, (0, order), 1, lines)

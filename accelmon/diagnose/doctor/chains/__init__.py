@@ -51,9 +51,8 @@ def _other(check: DeviceCheck) -> Iterator[CheckResult]:
     )
     yield steps.nodes(check, steps.compute_nodes(device)) if device.nodes else steps.NOT_CHECKED
     yield steps.NOT_CHECKED
-    yield (
-        CheckResult("ok", f"OpenCL offers {device.opencl_name}")
-        if device.opencl_name
-        else steps.NOT_CHECKED
-    )
+    if device.opencl_name:
+        yield CheckResult("ok", f"OpenCL offers {device.opencl_name}")
+    else:
+        yield steps.NOT_CHECKED
     yield CheckResult("unneeded", "OpenVINO has no plugin for this device")

@@ -8,19 +8,17 @@ from accelmon.diagnose.doctor.chains.steps import CheckResult, DeviceCheck
 
 def gpu(check: DeviceCheck) -> Iterator[CheckResult]:
     yield steps.hardware(check)
-    yield steps.kernel_driver(
-        check, "Run `sudo modprobe amdgpu`; `sudo dmesg` names any missing firmware."
-    )
+    fix = "Run `sudo modprobe amdgpu`; `sudo dmesg` names any missing firmware."
+    yield steps.kernel_driver(check, fix)
     rocm = check.setup.libraries.get("libhsa-runtime64.so.1")
     paths = steps.compute_nodes(check.device)
     if rocm or check.setup.node("/dev/kfd").access != "absent":
         paths.append("/dev/kfd")
     yield steps.nodes(check, paths)
-    yield (
-        CheckResult("ok", f"ROCm's {rocm}")
-        if rocm
-        else CheckResult("unneeded", "ROCm is not installed")
-    )
+    if rocm:
+        yield CheckResult("ok", f"ROCm's {rocm}")
+    else:
+        yield CheckResult("unneeded", "ROCm is not installed")
     if files := steps.icds_like(check.setup, "amdocl|rusticl|mesaopencl"):
         yield steps.icd(check, files, "warning")
     else:

@@ -29,9 +29,8 @@ def gpu(check: DeviceCheck) -> Iterator[CheckResult]:
         yield steps.icd(check, files, "error")
     else:
         yield _unregistered(check)
-    yield steps.openvino_offers(
-        check, "GPU", "Upgrade OpenVINO and the OpenCL driver; one is older than this GPU."
-    )
+    fix = "Upgrade OpenVINO and the OpenCL driver; one is older than this GPU."
+    yield steps.openvino_offers(check, "GPU", fix)
 
 
 def npu(check: DeviceCheck) -> Iterator[CheckResult]:
@@ -40,11 +39,9 @@ def npu(check: DeviceCheck) -> Iterator[CheckResult]:
     yield steps.nodes(check, check.device.nodes)
     yield _npu_libraries(check)
     yield steps.NO_ICD_NEEDED
+    packages = f"one release of all the NPU's packages, {_NPU_RELEASES}"
     yield steps.openvino_offers(
-        check,
-        "NPU",
-        f"Install one release of all the NPU's packages, {_NPU_RELEASES}, and the OpenVINO that it "
-        "names.",
+        check, "NPU", f"Install {packages}, and the OpenVINO that it names."
     )
 
 
@@ -58,14 +55,13 @@ def _opencl_driver(check: DeviceCheck) -> CheckResult:
     if check.device.opencl_name:
         return CheckResult("ok", f"OpenCL offers {check.device.opencl_name}")
     if _model(check).startswith(("0", "2")) and not legacy:
-        step = check.fault(
+        return check.fault(
             "opencl-driver-missing",
             "too old for Intel's OpenCL driver",
             f"{check.device.pci_id} is from before Broadwell.",
             fix="Use `-d CPU`.",
             severity="warning",
-        )
-        return step._replace(is_last=True)
+        )._replace(is_last=True)
     if not files and "libigdrcl.so" not in setup.libraries:
         # Beside another vendor's card, an integrated GPU is mostly there for the display.
         spare = check.device.memory_shared and any(
@@ -82,11 +78,8 @@ def _opencl_driver(check: DeviceCheck) -> CheckResult:
     version = setup.intel_opencl_version
     dropped = version is not None and _numbers(version)[:2] > _LAST_WITH_LEGACY
     finds_none = any(steps.load_result(check.snapshot, file).state == "empty" for file in files)
-    if (
-        legacy
-        and (dropped or (finds_none and not version))
-        and not steps.icds_like(check.setup, "legacy")
-    ):
+    needs_legacy = legacy and (dropped or (finds_none and not version))
+    if needs_legacy and not steps.icds_like(setup, "legacy"):
         return check.fault(
             "opencl-driver-missing",
             "needs the legacy build of Intel's OpenCL driver",
@@ -130,8 +123,7 @@ def _unregistered(check: DeviceCheck) -> CheckResult:
         "opencl-icd-broken",
         "no .icd file names the OpenCL driver",
         f"{library} is installed, but /etc/OpenCL/vendors does not name it.",
-        fix=f"Run `sudo mkdir -p /etc/OpenCL/vendors && echo {library} | sudo tee "
-        "/etc/OpenCL/vendors/intel.icd`.",
+        fix=steps.register_icd(library, "intel.icd"),
     )
 
 
@@ -175,20 +167,12 @@ def _npu_libraries(check: DeviceCheck) -> CheckResult:
     }
     for name, fix in fixes.items():
         if name not in found and not check.device.openvino_name:
-            return check.fault(
-                "library-not-found",
-                f"{name} is not found",
-                "OpenVINO's NPU plugin loads this library.",
-                fix=fix,
-            )
+            why = "OpenVINO's NPU plugin loads this library."
+            return check.missing_library(name, why, fix, "error")
     if found.keys().isdisjoint(_NPU_COMPILERS):
-        return check.fault(
-            "library-not-found",
-            f"{_NPU_COMPILERS[0]} is not found",
-            "Without the driver's compiler the NPU is listed, but a model may not compile for it.",
-            fix=f"Install intel-driver-compiler-npu, {_NPU_RELEASES}.",
-            severity="warning",
-        )
+        why = "Without the driver's compiler the NPU is listed, but a model may not compile for it."
+        fix = f"Install intel-driver-compiler-npu, {_NPU_RELEASES}."
+        return check.missing_library(_NPU_COMPILERS[0], why, fix, "warning")
     return CheckResult("ok", "Level Zero, its NPU driver and the compiler")
 
 

@@ -32,48 +32,28 @@ def _node(check: DeviceCheck) -> CheckResult:
     # With a rule in place, what is left to go wrong is the same as for any node.
     if setup.host.container or (has_rule and (node.access != "denied" or node.group_id)):
         return steps.nodes(check, [node.path], _CONTAINER_FLAGS)
+    fix = _ADD_RULE
     if has_rule:
-        why, fix = (
-            "The udev rule has not been applied.",
-            "Plug the stick in again, or run `sudo udevadm trigger`.",
-        )
+        why = "The udev rule has not been applied."
+        fix = "Plug the stick in again, or run `sudo udevadm trigger`."
     elif setup.myriad_rules:
-        why, fix = (
-            f"{setup.myriad_rules[0]} leaves out 03e7:f63b, the USB id after a boot.",
-            _ADD_RULE,
-        )
+        why = f"{setup.myriad_rules[0]} leaves out 03e7:f63b, the USB id after a boot."
     else:
-        why, fix = (
-            "No udev rule names vendor 03e7, and each boot gives the stick a new node.",
-            _ADD_RULE,
-        )
-    refused = node.access in ("denied", "forbidden")
-    return check.fault(
-        "device-permission",
-        f"this user may not open {node.path}"
-        if refused
-        else "no udev rule, so only root can boot the stick",
-        steps.describe(node) if node.mode else "",
-        why,
-        fix=fix,
-        severity="error" if refused else "warning",
-        path=node.path if refused else None,
-    )
+        why = "No udev rule names vendor 03e7, and each boot gives the stick a new node."
+    mode = steps.describe(node) if node.mode else ""
+    if node.access in ("denied", "forbidden"):
+        what = f"this user may not open {node.path}"
+        return check.fault("device-permission", what, mode, why, fix=fix, path=node.path)
+    what = "no udev rule, so only root can boot the stick"
+    return check.fault("device-permission", what, mode, why, fix=fix, severity="warning")
 
 
 def _libusb(check: DeviceCheck) -> CheckResult:
     if path := check.setup.libraries.get("libusb-1.0.so.0"):
         return CheckResult("ok", path)
-    install = check.install(
-        apt="libusb-1.0-0", dnf="libusb1", pacman="libusb", zypper="libusb-1_0-0"
-    )
-    return check.fault(
-        "library-not-found",
-        "libusb-1.0.so.0 is not found",
-        "OpenVINO's MYRIAD plugin needs this library.",
-        fix=f"{install}.",
-        severity="warning",
-    )
+    fix = check.install(apt="libusb-1.0-0", dnf="libusb1", pacman="libusb", zypper="libusb-1_0-0")
+    why = "OpenVINO's MYRIAD plugin needs this library."
+    return check.missing_library("libusb-1.0.so.0", why, f"{fix}.", "warning")
 
 
 def _plugin(check: DeviceCheck) -> CheckResult:

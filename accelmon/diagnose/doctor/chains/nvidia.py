@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from accelmon.diagnose.doctor.chains import steps
 from accelmon.diagnose.doctor.chains.steps import CheckResult, DeviceCheck
 
-_WSL_LIBRARIES = "/usr/lib/wsl/"
+_LIBRARIES = ("libnvidia-ml.so.1", "libcuda.so.1")
 _FIRST_TURING_ID = "1e00"
 
 
@@ -21,8 +21,7 @@ def gpu(check: DeviceCheck) -> Iterator[CheckResult]:
             "opencl-driver-missing",
             "no ICD, which only OpenCL programs need",
             "No .icd file names libnvidia-opencl.so.1, which comes with the driver.",
-            fix="Run `sudo mkdir -p /etc/OpenCL/vendors && echo libnvidia-opencl.so.1 | sudo tee "
-            "/etc/OpenCL/vendors/nvidia.icd`.",
+            fix=steps.register_icd("libnvidia-opencl.so.1", "nvidia.icd"),
             severity="info",
         )
     yield steps.openvino_non_intel(check)
@@ -73,7 +72,7 @@ def _nodes(check: DeviceCheck) -> CheckResult:
     if setup.host.wsl:
         return steps.nodes(check, ["/dev/dxg"])
     numbered = [
-        node for path, node in setup.nodes.items() if path.removeprefix("/dev/nvidia").isdecimal()
+        n for path, n in setup.nodes.items() if path.removeprefix("/dev/nvidia").isdecimal()
     ]
     # Mapping a node to its GPU would wake the GPU, so the most accessible node is checked.
     own = min(numbered, key=lambda node: node.access != "ok").path if numbered else "/dev/nvidia0"
@@ -81,7 +80,8 @@ def _nodes(check: DeviceCheck) -> CheckResult:
     responds = check.device.driver_version is not None and check.device.state != "denied"
     if responds and any(setup.node(path).access == "absent" for path in paths):
         return CheckResult("ok", "NVML can open this GPU")
-    if check.probe_ok("nvml") and check.device.state == "unknown" and setup.host.container:
+    nvml_works = check.snapshot.probe("nvml").state == "ok"
+    if nvml_works and check.device.state == "unknown" and setup.host.container:
         return CheckResult(
             "unneeded", "this container was given other GPUs, but not this one", is_last=True
         )
@@ -107,27 +107,20 @@ def _libraries(check: DeviceCheck) -> CheckResult:
             "that does not help, two drivers are installed. Remove both, and "
             f"{_lower_first(_install_driver(check))}.",
         )
-    missing = [
-        name for name in ("libnvidia-ml.so.1", "libcuda.so.1") if name not in setup.libraries
-    ]
+    missing = [name for name in _LIBRARIES if name not in setup.libraries]
     if not missing:
         return CheckResult("ok", " ".join(filter(None, ("libcuda and libnvidia-ml", library))))
     if setup.host.container:
         fix = "Start the container with `--gpus all -e NVIDIA_DRIVER_CAPABILITIES=compute,utility`."
     elif setup.host.wsl:
         fix = (
-            f"Update NVIDIA's driver in Windows, which provides {_WSL_LIBRARIES}lib. Install none "
-            "here."
+            "Update NVIDIA's driver in Windows, which provides /usr/lib/wsl/lib. Install none here."
         )
     else:
         fix = f"{_install_driver(check)}."
-    return check.fault(
-        "library-not-found",
-        f"{missing[0]} is not found",
-        "This library comes with NVIDIA's driver, not with the CUDA toolkit.",
-        fix=fix,
-        severity="warning" if check.device.driver_version else "error",
-    )
+    why = "This library comes with NVIDIA's driver, not with the CUDA toolkit."
+    has_driver = check.device.driver_version
+    return check.missing_library(missing[0], why, fix, "warning" if has_driver else "error")
 
 
 def _lower_first(words: str) -> str:

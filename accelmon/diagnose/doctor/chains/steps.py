@@ -13,8 +13,9 @@ from accelmon.model.finding import Finding, Severity
 from accelmon.model.setup import IcdFile, Node, Setup
 from accelmon.model.snapshot import Snapshot
 from accelmon.text import summaries
+from accelmon.text.units import joined
 
-LOADER_VARIABLES = ("OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH")
+_LOADER_VARIABLES = ("OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH")
 _MANAGERS = {"debian": "apt", "ubuntu": "apt", "fedora": "dnf", "rhel": "dnf"}
 _MANAGERS |= {"arch": "pacman", "suse": "zypper", "opensuse": "zypper"}
 _STATES: dict[Severity, LinkState] = {"error": "broken", "warning": "doubtful", "info": "unneeded"}
@@ -58,14 +59,15 @@ class DeviceCheck:
         )
         return CheckResult(_STATES[severity], what, finding)
 
+    def missing_library(self, name: str, why: str, fix: str, severity: Severity) -> CheckResult:
+        what = f"{name} is not found"
+        return self.fault("library-not-found", what, why, fix=fix, severity=severity)
+
     def install(self, **packages: str) -> str:
         return install(self.setup, **packages)
 
     def is_on(self, distribution: str) -> bool:
         return distribution in self.setup.host.distribution_ids
-
-    def probe_ok(self, probe: str) -> bool:
-        return self.snapshot.probe(probe).state == "ok"
 
 
 def package_manager(setup: Setup) -> str:
@@ -90,9 +92,8 @@ def hardware(check: DeviceCheck) -> CheckResult:
         finding = replace(known[0], severity="error") if known else None
         return CheckResult("broken", summaries.device_state(device), finding)
     where = f"{device.id} ({device.pci_id})" if device.pci_id else device.id
-    return CheckResult(
-        "ok", f"{where}, {device.state}" if device.state in ("asleep", "idle", "booted") else where
-    )
+    state = f", {device.state}" if device.state in ("asleep", "idle", "booted") else ""
+    return CheckResult("ok", where + state)
 
 
 def kernel_driver(
@@ -108,9 +109,7 @@ def kernel_driver(
             severity="info",
         )._replace(is_last=True)
     if device.state != "no-driver":
-        return CheckResult(
-            "ok", " ".join(filter(None, (device.driver or "loaded", device.driver_version)))
-        )
+        return CheckResult("ok", joined(device.driver or "loaded", device.driver_version, gap=" "))
     options = " ".join(host.kernel_options)
     if "nomodeset" in host.kernel_options and device.kind == "gpu" and device.vendor != "NVIDIA":
         fix = "Take `nomodeset` off the kernel's command line (/etc/default/grub), and reboot."
@@ -139,17 +138,15 @@ def nodes(check: DeviceCheck, paths: Sequence[str], container_flags: str = "") -
     missing = f"There is no {absent[0] if absent else 'device node in /dev'}."
     if container := check.setup.host.container:
         usual_flags = " ".join(f"--device {path}" for path in paths) or "--device /dev/dri"
-        others = (
-            node.access == "ok" for node in check.setup.nodes.values() if node.path not in paths
-        )
-        step = check.fault(
+        others = (node for node in check.setup.nodes.values() if node.path not in paths)
+        on_purpose = any(node.access == "ok" for node in others)  # it was given other devices
+        return check.fault(
             "container-no-device",
             "not passed to this container",
             f"This is a {container} container. {missing}",
             fix=f"Start the container with `{container_flags or usual_flags}`.",
-            severity="info" if any(others) else "error",  # then it was left out on purpose
-        )
-        return step._replace(is_last=True)
+            severity="info" if on_purpose else "error",
+        )._replace(is_last=True)
     return check.fault(
         "device-node-missing",
         "the device node is missing",
@@ -198,9 +195,8 @@ def _refused(check: DeviceCheck, node: Node) -> CheckResult:
 
 
 def icds_like(setup: Setup, pattern: str) -> list[IcdFile]:
-    return [
-        icd for icd in setup.icds if re.search(pattern, icd.library or icd.source, re.IGNORECASE)
-    ]
+    matches = re.compile(pattern, re.IGNORECASE).search
+    return [icd for icd in setup.icds if matches(icd.library or icd.source)]
 
 
 def load_result(snapshot: Snapshot, file: IcdFile) -> Icd:
@@ -216,15 +212,13 @@ def icd(check: DeviceCheck, files: Sequence[IcdFile], severity: Severity) -> Che
     """Checks the best of the device's ICD files. There must be at least one."""
     outcomes = [load_result(check.snapshot, file) for file in files if not file.hidden]
     if not outcomes:
-        variables = {
-            n: check.setup.variables[n] for n in LOADER_VARIABLES if n in check.setup.variables
-        }
+        variables, fix = loader_overrides(check.setup)
         return check.fault(
             "opencl-platforms-hidden",
             "an environment variable hides the OpenCL driver",
             *(f"{name}={value}" for name, value in variables.items()),
             f"So the loader does not read {files[0].source}.",
-            fix=f"Run `unset {' '.join(variables)}`, and take it out of your profile.",
+            fix=fix,
             severity=severity,
         )
     best = min(outcomes, key=lambda each: (each.broken, each.state != "ok"))
@@ -243,13 +237,10 @@ def icd(check: DeviceCheck, files: Sequence[IcdFile], severity: Severity) -> Che
 
 
 def openvino_non_intel(check: DeviceCheck) -> CheckResult:
-    """For a GPU that is not Intel's."""
-    if (
-        any(gpu.vendor == "Intel" and gpu.kind == "gpu" for gpu in check.snapshot.gpus)
-        and not check.device.openvino_name
-    ):
-        return CheckResult("unneeded", "OpenVINO's GPU plugin is for Intel's GPUs")
     listed = check.device.openvino_name
+    has_intel = any(gpu.vendor == "Intel" and gpu.kind == "gpu" for gpu in check.snapshot.gpus)
+    if has_intel and not listed:
+        return CheckResult("unneeded", "OpenVINO's GPU plugin is for Intel's GPUs")
     return check.fault(
         "device-not-available",
         "OpenVINO's GPU plugin is made for Intel's GPUs only",
@@ -264,12 +255,23 @@ def openvino_non_intel(check: DeviceCheck) -> CheckResult:
 def openvino_offers(check: DeviceCheck, plugin: str, fix: str) -> CheckResult:
     offered = [d.name for d in check.snapshot.openvino_devices if d.name.startswith(plugin)]
     if offered:
-        return CheckResult(
-            "ok", f"OpenVINO offers {check.device.openvino_name or ', '.join(offered)}"
-        )
-    if not check.probe_ok("openvino"):
+        name = check.device.openvino_name or ", ".join(offered)
+        return CheckResult("ok", f"OpenVINO offers {name}")
+    if check.snapshot.probe("openvino").state != "ok":
         return CheckResult("unknown", "OpenVINO was not asked, or did not answer")
     names = ", ".join(device.name for device in check.snapshot.openvino_devices)
-    return check.fault(
-        "device-not-available", "not listed by OpenVINO", f"OpenVINO offers {names}.", fix=fix
-    )
+    evidence = f"OpenVINO offers {names}."
+    return check.fault("device-not-available", "not listed by OpenVINO", evidence, fix=fix)
+
+
+def loader_overrides(setup: Setup) -> tuple[dict[str, str], str]:
+    """The variables that redirect OpenCL's loader, and the fix that removes them."""
+    variables = {
+        name: setup.variables[name] for name in _LOADER_VARIABLES if name in setup.variables
+    }
+    return variables, f"Run `unset {' '.join(variables)}`, and take it out of your profile."
+
+
+def register_icd(library: str, file_name: str) -> str:
+    folder = "/etc/OpenCL/vendors"
+    return f"Run `sudo mkdir -p {folder} && echo {library} | sudo tee {folder}/{file_name}`."
