@@ -29,7 +29,7 @@ _NAMES = re.compile(
 _WORD_BREAK = re.compile(
     r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[A-Za-z])(?=\d)"
 )
-_CONTRACTION = re.compile(r"(?i)(?<=can)(?:not|['\u2019]?t)\b|n['\u2019]t\b")
+_CONTRACTION = re.compile(r"(?i)(?<=can)(?:not|['\u2019]?t)\b|(?<!ca)n['\u2019]t\b")
 _LEVEL_LETTER = re.compile(r"(?:^|[\s\[<(])([EFWID])(?:[\]>/:)]|\d{4} | +[\w\[/])")
 _LEVEL = re.compile(
     r"\b(?:(?P<failure>errors?|err|exception|fatal|critical|panic\w*|abort\w*|assert\w*|what)"
