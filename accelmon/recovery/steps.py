@@ -56,7 +56,7 @@ def actions(stick: Device) -> list[RecoveryAction]:
 
 
 def _stop_holder(stick: Device) -> RecoveryAction:
-    title = "Stop the program that holds the stick, and wait for the stick's own watchdog"
+    title = "Stop the program that holds the stick, and wait for the watchdog"
     if not stick.processes:
         holder = "another user" if stick.processes is None else "nothing"
         return RecoveryAction(title=title, obstacle=f"{holder} holds the stick")
