@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from accelmon.diagnose.about import about_run
 from accelmon.model.device import Device
-from accelmon.model.finding import Finding
+from accelmon.model.finding import Finding, Severity
 from accelmon.model.run import Phase, Run, StallVerdict
 from accelmon.text import summaries, units
 
@@ -20,13 +21,12 @@ _THREAD_STATES = {
     "R": "running",
     "S": "sleeping",
 }
-_IF_NORMAL = "If such pauses are normal for it, give --longest-pause or --stall-after."
 _FIXES: dict[StallVerdict, str] = {
-    "stopped": "Something sent it SIGSTOP, or a debugger holds it. `kill -CONT {pid}` resumes it.",
-    "blocked": "A driver or a disk is not answering. Read `sudo dmesg`; it may not be killable.",
-    "waiting": "It waits for a device, a lock or input that does not come.",
-    "spinning": "It is busy but gets nowhere, as when it polls a stuck GPU kernel.",
-    "unknown": "Its threads can't be read.",
+    "stopped": "SIGSTOP or a debugger stopped the process. `kill -CONT {pid}` resumes it.",
+    "blocked": "A driver or a disk is not responding. Read `sudo dmesg`; SIGKILL may not work.",
+    "waiting": "The process waits for a device, a lock or input that does not come.",
+    "spinning": "The process is busy but makes no progress, as when it polls a stuck GPU kernel.",
+    "unknown": "The process's threads can't be read.",
 }
 
 
@@ -52,82 +52,60 @@ class StallContext:
     kernel_lines: Sequence[str] | None
 
 
-def verdict(scene: StallContext) -> StallVerdict:
-    states = {thread.state for thread in scene.threads}
+def verdict(context: StallContext) -> StallVerdict:
+    states = {thread.state for thread in context.threads}
     if states & {"T", "t"}:
         return "stopped"
     if "D" in states:
         return "blocked"
     # On a busy machine a spinning thread gets little CPU, but it is always ready for more.
-    if (scene.cpu_percent or 0) >= (_STARVED_PERCENT if "R" in states else _SPINNING_PERCENT):
+    if (context.cpu_percent or 0) >= (_STARVED_PERCENT if "R" in states else _SPINNING_PERCENT):
         return "spinning"
     return "waiting" if states else "unknown"
 
 
-def evidence(scene: StallContext) -> tuple[str, ...]:
-    lines = [_timing(scene), *_threads(scene.threads)]
-    lines.append(f"CPU: {units.whole(scene.cpu_percent, '%')} of a core")
-    lines += [f"Device load: {summaries.device_reading(device)}" for device in scene.devices]
-    if not scene.devices:
-        lines.append(f"Device load: host CPU {units.whole(scene.host_cpu_percent, '%')}")
-    if scene.stack:
-        lines.append(f"Python stack, {scene.stack_age_s:.1f} s old: {' ← '.join(scene.stack)}")
-    if scene.kernel_lines is None:
+def evidence(context: StallContext) -> tuple[str, ...]:
+    lines = [_timing(context), *_threads(context.threads)]
+    lines.append(f"CPU: {units.whole(context.cpu_percent, '%')} of a core")
+    lines += [f"Device load: {summaries.device_reading(device)}" for device in context.devices]
+    if not context.devices:
+        lines.append(f"Device load: host CPU {units.whole(context.host_cpu_percent, '%')}")
+    if context.stack:
+        lines.append(f"Python stack, {context.stack_age_s:.1f} s old: {' ← '.join(context.stack)}")
+    if context.kernel_lines is None:
         lines.append("Kernel log: this user may not read it")
     else:
-        lines += [f"Kernel log: {line}" for line in scene.kernel_lines or ["nothing recent"]]
+        lines += [f"Kernel log: {line}" for line in context.kernel_lines or ["nothing recent"]]
     return tuple(lines)
 
 
 def ongoing(run: Run) -> Finding:
     stall = run.stalls[-1]
     fix = _FIXES[stall.verdict].format(pid=run.pid)
-    return _error(run, f"Stalled for {summaries.stall(stall)}", f"{fix} {_if_normal(run)}")
+    return _finding(run, "error", f"Stalled for {summaries.stall(stall)}", fix)
 
 
 def fatal(run: Run) -> Finding:
-    title = f"It hung for {summaries.stall(run.stalls[-1])}"
-    return _error(run, title, f"--kill-after ended it. {_if_normal(run)}")
+    title = f"The run hung for {summaries.stall(run.stalls[-1])}"
+    return _finding(run, "error", title, "--kill-after ended the run.")
 
 
 def past(run: Run) -> Finding:
     total = units.duration(sum(stall.duration_s for stall in run.stalls))
-    return Finding(
-        id="run-stalled",
-        severity="warning",
-        title=f"It had {units.count(len(run.stalls), 'stall')}, {total} in all",
-        evidence=run.stalls[-1].evidence,
-        fix=f"Its throughput and latency include that time. {_if_normal(run)}".strip(),
-        subject=f"run {run.id}",
-    )
+    title = f"The run had {units.count(len(run.stalls), 'stall')}, {total} in total"
+    return _finding(run, "warning", title, "The throughput and latency include that time.")
 
 
-def _error(run: Run, title: str, fix: str) -> Finding:
-    return Finding(
-        id="run-stalled",
-        severity="error",
-        title=title,
-        evidence=run.stalls[-1].evidence,
-        fix=fix.strip(),
-        subject=f"run {run.id}",
-    )
-
-
-def _if_normal(run: Run) -> str:
-    may_be_normal = run.job.program and run.stalls[-1].verdict in ("waiting", "spinning")
-    return _IF_NORMAL if may_be_normal else ""
-
-
-def _timing(scene: StallContext) -> str:
-    silent, limit = units.duration(scene.silent_s), units.duration(scene.limit_s)
-    usual = units.milliseconds((scene.usual_s or 0) * 1000)
+def _timing(context: StallContext) -> str:
+    silent, limit = units.duration(context.silent_s), units.duration(context.limit_s)
+    usual = units.milliseconds((context.usual_s or 0) * 1000)
     what = {
         "pace": f"no progress for {silent} (usually within {usual})",
         "idle": f"no output and no work for {silent}",
         "deadline": f"not done after {silent}",
         "stopped": f"stopped for {silent}",
-    }[scene.rule]
-    return f"Phase {scene.phase}: {what}; the limit is {limit}"
+    }[context.rule]
+    return f"Phase {context.phase}: {what}; the limit is {limit}"
 
 
 def _threads(threads: Sequence[Thread]) -> Iterator[str]:
@@ -137,3 +115,10 @@ def _threads(threads: Sequence[Thread]) -> Iterator[str]:
         state = _THREAD_STATES.get(thread.state, "in state")
         where = f" in {thread.wait_channel}" if thread.wait_channel else ""
         yield f"Threads: {how_many} of {thread.name} {state} ({thread.state}){where}"
+
+
+def _finding(run: Run, severity: Severity, title: str, fix: str) -> Finding:
+    stall = run.stalls[-1]
+    if run.job.program and stall.verdict in ("waiting", "spinning"):
+        fix += " If such pauses are normal for this program, give --longest-pause or --stall-after."
+    return about_run(run.id, "run-stalled", severity, title, *stall.evidence, fix=fix)

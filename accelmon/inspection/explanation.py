@@ -18,7 +18,7 @@ from accelmon.probes.binaries.libraries import Libraries, SearchFolder
 from accelmon.probes.sysroot import LIVE, Sysroot
 from accelmon.threads import StuckError
 
-_DEADLINE_S = 5
+_TIMEOUT_S = 5
 
 
 async def with_local_facts(
@@ -34,7 +34,7 @@ async def with_local_facts(
     if symptom.id == "library-not-found":
         return (_located(symptom, root, program), *from_log[1:])
     with contextlib.suppress(TimeoutError):  # what has been read by then will do
-        async with asyncio.timeout(_DEADLINE_S):
+        async with asyncio.timeout(_TIMEOUT_S):
             await probes.settle()
     binary = None
     if program and refine.wants_binary(from_log):
@@ -49,17 +49,14 @@ async def with_local_facts(
 
 
 def _located(symptom: Finding, root: Sysroot, program: str | None) -> Finding:
-    """If a copy of the missing library lies here, the fix is how to reach it."""
+    """If a copy of the missing library is on this machine, the fix is how to reach it."""
     libraries = Libraries(root, os.environ)
     if not symptom.subject or (lookup := libraries.look_up(symptom.subject)).found:
         return symptom
-    nearby = (
-        [SearchFolder(LIVE, folder) for folder in library_places.beside(program)] if program else []
-    )
+    folders = library_places.beside(program) if program else []
+    nearby = [SearchFolder(LIVE, folder) for folder in folders]
     missing = dependencies.describe_missing(libraries, symptom.subject, nearby, lookup)
     if not missing.copies:
         return symptom
-    copies = (f"a copy lies at {path}" for path in missing.copies)
-    return replace(
-        symptom, evidence=(*symptom.evidence, *copies), fix=diagnose_binary.how_to_provide(missing)
-    )
+    evidence = (*symptom.evidence, *(f"a copy is at {path}" for path in missing.copies))
+    return replace(symptom, evidence=evidence, fix=diagnose_binary.how_to_provide(missing))

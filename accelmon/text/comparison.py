@@ -13,9 +13,7 @@ def of_comparison(comparison: Comparison) -> Facts:
         for name in ("p50", "p90", "p99")
         if (before := getattr(a.latency_ms, name)) and (after := getattr(b.latency_ms, name))
     ]
-    differences = [
-        f"{d.name}: {units.text(d.a)} → {units.text(d.b)}" for d in comparison.differences
-    ]
+    changed = [f"{d.name}: {units.text(d.a)} → {units.text(d.b)}" for d in comparison.differences]
     return [
         ("A", _side(a, comparison.throughput_unit)),
         ("B", _side(b, comparison.throughput_unit)),
@@ -23,20 +21,17 @@ def of_comparison(comparison: Comparison) -> Facts:
         ("Verdict", verdict(comparison)),
         ("Change", change(comparison)),
         *listed("Latency", latencies),
-        *listed("Set-up", differences or ["the same"]),
+        *listed("Set-up", changed or ["the same"]),
         *listed("Warning", comparison.warnings),
     ]
 
 
 def verdict(comparison: Comparison) -> str:
     if comparison.verdict == "too short to tell":
-        return "too short to tell; measure for 2 s or more, or give three runs a side"
-    clear = comparison.verdict in ("faster", "slower")
-    return (
-        f"B is {abs(comparison.change_percent):.1f}% {comparison.verdict}"
-        if clear
-        else comparison.verdict
-    )
+        return "too short to tell; measure for 2 s or more, or give three runs for each side"
+    if comparison.verdict in ("faster", "slower"):
+        return f"B is {abs(comparison.change_percent):.1f}% {comparison.verdict}"
+    return comparison.verdict
 
 
 def change(comparison: Comparison) -> str:
@@ -47,5 +42,5 @@ def change(comparison: Comparison) -> str:
 
 def _side(side: Side, unit: str) -> str:
     noise = "" if side.noise_percent is None else f" ± {side.noise_percent:.1f}%"
-    runs = f"run{'s' * (len(side.run_ids) > 1)} {', '.join(side.run_ids)}"
+    runs = f"{'runs' if len(side.run_ids) > 1 else 'run'} {', '.join(side.run_ids)}"
     return f"{units.rate(side.throughput_fps, unit)}{noise}, {runs}: {side.name}"

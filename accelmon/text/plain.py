@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 
-_STAND_INS = {
+_REPLACEMENTS = {
     "+": "╭╮╰╯┏┓┗┛└┴┤✔",
     "-": "─–▃",
     "=": "━▄▅",
@@ -25,7 +25,9 @@ _STAND_INS = {
     " ": "°",
     "?": "\ufffd",
 }
-SYMBOLS = {ord(symbol): stand_in for stand_in, symbols in _STAND_INS.items() for symbol in symbols}
+SYMBOLS = {
+    ord(symbol): fallback for fallback, symbols in _REPLACEMENTS.items() for symbol in symbols
+}
 _BRAILLE = range(0x2800, 0x2900)
 _BY_DOTS = " ..::::##"
 
@@ -41,9 +43,8 @@ def terminal_needs_ascii() -> bool:
     """Python turns the C locale into UTF-8 and rewrites the variable, so read what it was given."""
     try:
         with open("/proc/self/environ", "rb") as file:
-            given = dict(
-                entry.partition("=")[::2] for entry in os.fsdecode(file.read()).split("\0")
-            )
+            entries = os.fsdecode(file.read()).split("\0")
+        given = dict(entry.partition("=")[::2] for entry in entries)
     except OSError:
         given = dict(os.environ)
     locale = next(filter(None, map(given.get, ("LC_ALL", "LC_CTYPE", "LANG"))), "")

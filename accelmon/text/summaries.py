@@ -73,7 +73,7 @@ def process_place(user: DeviceProcess, device: Device) -> str:
 
 
 def process(user: DeviceProcess) -> str:
-    who = ", ".join(filter(None, (str(user.pid), user.user, user.run_id and f"run {user.run_id}")))
+    who = units.joined(str(user.pid), user.user, user.run_id and f"run {user.run_id}")
     return f"{user.name or 'process'} ({who}): {units.size(user.memory_bytes)}"
 
 
@@ -146,7 +146,7 @@ def run_state(run: Run) -> str:
     if run.active:
         return run.state if run.state == "queued" else f"{run.state} ({run.phase})"
     if run.worker_alive:
-        return f"lost, but its worker ({run.pid}) lives"
+        return f"supervisor lost; the worker ({run.pid}) is still running"
     if run.state == "failed" and (run.signal or run.job.program):
         return f"failed ({run.signal or f'exit code {run.exit_code}'})"
     return run.state

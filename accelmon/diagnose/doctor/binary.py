@@ -9,12 +9,12 @@ from accelmon.model.binary import Binary, MissingLibrary
 from accelmon.model.device import Device
 from accelmon.model.finding import Finding
 
-_MAX_NEEDERS = 3
-_OF_NVIDIAS_DRIVER = ("libcuda.so", "libnvidia-", "libnvcuvid.so")
+_MAX_DEPENDENTS = 3
+_NVIDIA_DRIVER_LIBRARIES = ("libcuda.so", "libnvidia-", "libnvcuvid.so")
 
 
 def diagnose(binary: Binary, gpus: Sequence[Device]) -> Iterator[Finding]:
-    """In the order in which a start would meet them."""
+    """In the order in which starting the program would hit them."""
     if binary.foreign_to:
         yield Finding(
             id="binary-wrong-machine",
@@ -25,11 +25,11 @@ def diagnose(binary: Binary, gpus: Sequence[Device]) -> Iterator[Finding]:
             subject=binary.path,
         )
     if binary.gaps:
+        what = "is truncated or corrupt" if binary.truncated else "could be checked only in part"
         yield Finding(
             id="binary-incomplete",
             severity="error" if binary.truncated else "warning",
-            title=f"{binary.name} "
-            + ("is cut short or garbled" if binary.truncated else "could be checked only in part"),
+            title=f"{binary.name} {what}",
             evidence=binary.gaps,
             fix="Copy, download or build it again." if binary.truncated else None,
             subject=binary.path,
@@ -39,19 +39,19 @@ def diagnose(binary: Binary, gpus: Sequence[Device]) -> Iterator[Finding]:
 
 
 def _not_found(library: MissingLibrary) -> Finding:
-    needers = ", ".join(library.needed_by[:_MAX_NEEDERS])
-    if (more := len(library.needed_by) - _MAX_NEEDERS) > 0:
-        needers += f" and {more} more"
+    dependents = ", ".join(library.needed_by[:_MAX_DEPENDENTS])
+    if (more := len(library.needed_by) - _MAX_DEPENDENTS) > 0:
+        dependents += f" and {more} more"
     what = f"The program's loader {library.name}" if library.is_interpreter else library.name
     return Finding(
         id="library-not-found",
         severity="error",
         title=f"{what} {'is damaged' if library.blocker else 'is not found'}",
         evidence=(
-            f"needed by {needers}",
+            f"needed by {dependents}",
             *library.refused,
-            *(f"a copy lies at {path}" for path in library.copies),
-            *(f"another version lies at {path}" for path in library.other_versions),
+            *(f"a copy is at {path}" for path in library.copies),
+            *(f"another version is at {path}" for path in library.other_versions),
         ),
         fix=how_to_provide(library),
         subject=library.name,
@@ -62,24 +62,27 @@ def how_to_provide(library: MissingLibrary) -> str:
     name = os.path.basename(library.name)
     if library.is_interpreter:
         return (
-            "It was built for another C library or word size, so the shell says `No such file or "
-            f"directory`. Get a build for this system, or install the package that has {name}."
+            "The program was built for another C library or word size, so the shell says `No such "
+            "file or directory`. Get a build for this system, or install the package that has "
+            f"{name}."
         )
     if library.blocker:
-        return f"Reinstall or remove {shlex.quote(library.blocker)}: the loader looks no further."
+        return f"Reinstall or remove {shlex.quote(library.blocker)}: the loader stops at that file."
     if "/" in library.name:
         copy = shlex.quote(library.copies[0]) if library.copies else "a copy"
-        return f"It is needed by that very path, so no search path helps. Link {copy} there."
-    if name.startswith(_OF_NVIDIAS_DRIVER) and not library.copies:
         return (
-            "It comes with NVIDIA's driver, not with the CUDA toolkit. Install the driver; "
+            f"The library is needed at that exact path, so no search path helps. Link {copy} there."
+        )
+    if name.startswith(_NVIDIA_DRIVER_LIBRARIES) and not library.copies:
+        return (
+            "This library comes with NVIDIA's driver, not the CUDA toolkit. Install the driver; "
             "start a container with `--gpus all`."
         )
     if library.copies:
         return _how_to_reach(library, os.path.dirname(library.copies[0]))
     pattern = shlex.quote(f"*/{name}")
     install = (
-        f"Install the package that has it: `apt-file search {shlex.quote(name)}` "
+        f"Install the package that has this library: `apt-file search {shlex.quote(name)}` "
         f"or `dnf provides {pattern}` names it."
     )
     if library.other_versions:

@@ -28,17 +28,15 @@ def _no_gpu(snapshot: Snapshot, setup: Setup) -> Iterator[Finding]:
     if host.wsl or any(device.kind == "gpu" for device in snapshot.devices):
         return
     expects_one = (
-        bool(steps.icds_like(setup, "igdrcl|nvidia|amdocl")) or "libcuda.so.1" in setup.libraries
+        steps.icds_like(setup, "igdrcl|nvidia|amdocl") or "libcuda.so.1" in setup.libraries
     )
     if host.hypervisor:
+        adapters = host.virtual_adapters or ["No GPU is on the PCI bus."]
         yield Finding(
             id="vm-no-gpu",
             severity="warning" if expects_one or host.virtual_adapters else "info",
             title="This virtual machine has no GPU that can compute",
-            evidence=(
-                f"It runs under {host.hypervisor}.",
-                *(host.virtual_adapters or ["No GPU is on its PCI bus."]),
-            ),
+            evidence=(f"The hypervisor is {host.hypervisor}.", *adapters),
             fix="Use the CPU, run on the host itself, or pass a GPU through to this virtual "
             "machine. No driver, group or ICD in a guest can give it one.",
         )
@@ -47,9 +45,7 @@ def _no_gpu(snapshot: Snapshot, setup: Setup) -> Iterator[Finding]:
             id="container-no-device",
             severity="warning" if expects_one else "info",
             title="This container sees no GPU",
-            evidence=(
-                f"This is a {host.container} container, and neither /dev nor /sys shows one.",
-            ),
+            evidence=(f"Neither /dev nor /sys shows one in this {host.container} container.",),
             fix="If the host has one, start the container with `--gpus all` or `--device "
             "/dev/dri`.",
         )
@@ -65,9 +61,9 @@ def _wsl(_: Snapshot, setup: Setup) -> Iterator[Finding]:
             severity="warning",
             title="WSL offers no GPU",
             evidence=(f"The kernel is {setup.host.kernel}, and there is no /dev/dxg.",),
-            fix="In Windows, run `wsl --update`, see that `wsl -l -v` says version 2, and update "
-            "the "
-            "GPU's Windows driver. A container needs `--gpus all` or `--device /dev/dxg`.",
+            fix="In Windows, run `wsl --update`, check that `wsl -l -v` says version 2, and "
+            "update the GPU's Windows driver. A container needs `--gpus all` or "
+            "`--device /dev/dxg`.",
         )
     elif not cuda.startswith("/usr/lib/wsl/") and not setup.host.container:
         yield Finding(
@@ -89,21 +85,17 @@ def _wsl(_: Snapshot, setup: Setup) -> Iterator[Finding]:
 
 
 def _opencl(snapshot: Snapshot, setup: Setup) -> Iterator[Finding]:
-    outcomes = (steps.tried(snapshot, file) for file in setup.icds if not file.hidden)
+    outcomes = (steps.load_result(snapshot, file) for file in setup.icds if not file.hidden)
     yield from (machine.broken_icd(icd) for icd in outcomes if icd.broken)
-    variables = {
-        name: setup.variables[name] for name in steps.LOADER_VARIABLES if name in setup.variables
-    }
     if hidden := [file.source for file in setup.icds if file.hidden]:
+        variables, fix = steps.loader_overrides(setup)
+        settings = (f"{name}={value}" for name, value in variables.items())
         yield Finding(
             id="opencl-platforms-hidden",
             severity="warning",
             title=f"{' and '.join(variables)} hides installed OpenCL drivers",
-            evidence=(
-                *(f"{n}={value}" for n, value in variables.items()),
-                f"Not read: {', '.join(hidden)}",
-            ),
-            fix=f"Run `unset {' '.join(variables)}`, and take it out of your profile.",
+            evidence=(*settings, f"Not read: {', '.join(hidden)}"),
+            fix=fix,
         )
     elif not setup.icds and not snapshot.gpus and not setup.host.wsl:
         packages = {"apt": "pocl-opencl-icd", "dnf": "pocl", "pacman": "pocl", "zypper": "pocl"}
@@ -136,7 +128,7 @@ def _selectors(snapshot: Snapshot, setup: Setup) -> Iterator[Finding]:
                 severity="info" if shown else "warning",
                 title=f"{name} hides {hidden} of the {vendor} devices from programs",
                 evidence=(f"{name}={shlex.quote(value)}, and this machine has {count}.",),
-                fix=f"Unless that is meant, run `unset {name}`.",
+                fix=f"Unless that is intended, run `unset {name}`.",
                 subject=name,
             )
 
@@ -146,17 +138,14 @@ def _archives(_: Snapshot, setup: Setup) -> Iterator[Finding]:
         return
     for install in setup.openvino_installs:
         names = ", ".join(install.unreachable_libraries) or "its libraries"
-        dropped = ["sudo has dropped any setting from before it."] * (
-            "SUDO_USER" in setup.variables
-        )
+        evidence = [f"LD_LIBRARY_PATH leaves out that install, so programs won't find {names}."]
+        if "SUDO_USER" in setup.variables:
+            evidence.append("sudo drops LD_LIBRARY_PATH, even if it was set before.")
         yield Finding(
             id="library-not-found",
             severity="warning",
             title="OpenVINO's setupvars.sh has not been sourced in this shell",
-            evidence=(
-                f"LD_LIBRARY_PATH does not lead into that install, so programs won't find {names}.",
-                *dropped,
-            ),
+            evidence=tuple(evidence),
             fix=f"Run `source {shlex.quote(install.setup_script)}`. sudo drops what it sets, so "
             "source it again after `sudo -s`.",
             subject=install.setup_script,
@@ -186,7 +175,7 @@ def _logout(_: Snapshot, setup: Setup) -> Iterator[Finding]:
             id="runs-die-at-logout",
             severity="info" if spared else "warning",
             title="logind kills runs at logout" + (", though not this user's" if spared else ""),
-            evidence=(f"{path} tells it to end a login's processes, detached ones too.",),
+            evidence=(f"{path} makes logind kill a session's processes, detached ones too.",),
             fix="Run `loginctl enable-linger`, and start accelmon as `systemd-run --user --scope "
             f"accelmon`. Or set KillUserProcesses=no in {path}.",
         )

@@ -7,9 +7,10 @@ threshold gives one finding and not a stream of them.
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+from accelmon.diagnose.about import about_device
 from accelmon.model import gpu as gpu_model
 from accelmon.model.device import Device
-from accelmon.model.finding import Finding
+from accelmon.model.finding import Finding, Severity
 from accelmon.model.gpu import MEMORY_BUS
 from accelmon.text import summaries, units
 
@@ -22,8 +23,8 @@ class _Rule:
     lasts: Callable[[Device], bool]
     begin_after_s: float
     end_after_s: float
-    describe: Callable[[Device, float], Finding]  # given for how long it has been so
-    needs_watching: bool = False  # else a first reading is enough, as in a single snapshot
+    describe: Callable[[Device, float], Finding]  # also gets the duration in seconds
+    needs_history: bool = False  # else a first reading is enough, as in a single snapshot
 
 
 @dataclass
@@ -54,64 +55,50 @@ class Conditions:
     ) -> _Episode | None:
         active = episode is not None and episode.finding is not None
         if gpu.state != "ok" or gpu.late_s or not (rule.lasts if active else rule.begins)(gpu):
-            return (
-                episode
-                if episode and active and now_s - episode.seen_s < rule.end_after_s
-                else None
-            )
+            recent = episode and now_s - episode.seen_s < rule.end_after_s
+            return episode if active and recent else None
         episode = episode or _Episode(now_s, now_s)
         episode.seen_s = now_s
-        at_first_sight = gpu.id not in self._ever_read and not rule.needs_watching
-        if active or at_first_sight or now_s - episode.since_s >= rule.begin_after_s:
+        on_first_reading = gpu.id not in self._ever_read and not rule.needs_history
+        if active or on_first_reading or now_s - episode.since_s >= rule.begin_after_s:
             episode.finding = rule.describe(gpu, now_s - episode.since_s)
         return episode
 
 
-def _slowed_by(gpu: Device, reasons: Iterable[str]) -> bool:
+def _throttled_by(gpu: Device, reasons: Iterable[str]) -> bool:
     return not set(gpu.throttle_reasons or ()).isdisjoint(reasons)
 
 
-def _is_hot_or_starved(gpu: Device) -> bool:
-    return _slowed_by(gpu, gpu_model.HEAT_REASONS + gpu_model.SUPPLY_REASONS)
+def _is_hot_or_underpowered(gpu: Device) -> bool:
+    return _throttled_by(gpu, gpu_model.HEAT_REASONS + gpu_model.SUPPLY_REASONS)
 
 
 def _is_only_capped(gpu: Device) -> bool:
     """Some laptops raise the flag while they idle."""
     working = gpu.util_percent is None or gpu.util_percent >= 10
-    return working and _slowed_by(gpu, [gpu_model.POWER_CAP]) and not _is_hot_or_starved(gpu)
+    return (
+        working and _throttled_by(gpu, [gpu_model.POWER_CAP]) and not _is_hot_or_underpowered(gpu)
+    )
 
 
 def _throttled(gpu: Device, _: float) -> Finding:
-    if _slowed_by(gpu, gpu_model.HEAT_REASONS):
-        cause, fix = "heat", "Check its fans, its filters and the air that reaches it."
-    elif _is_hot_or_starved(gpu):
-        cause, fix = (
-            "its power supply or board",
-            "Check the power supply, its cables and the cooling.",
-        )
+    severity: Severity = "warning" if _is_hot_or_underpowered(gpu) else "info"
+    if _throttled_by(gpu, gpu_model.HEAT_REASONS):
+        what = "is throttled by heat"
+        fix = "Check the GPU's fans, filters and airflow."
+    elif _is_hot_or_underpowered(gpu):
+        what = "is throttled by its power supply or board"
+        fix = "Check the power supply, its cables and the cooling."
     else:
-        cause, fix = (
-            "its power limit",
-            "That is normal under full load. A higher limit may speed it up.",
-        )
+        what = "is throttled by its power limit"
+        fix = "That is normal under full load. A higher limit may speed up the GPU."
+    evidence = [f"Throttle reasons: {', '.join(gpu.throttle_reasons or ())}."]
     clock = f"{units.whole(gpu.clock_mhz)} of {units.whole(gpu.max_clock_mhz, ' MHz')}"
-    readings = (
-        clock,
-        units.whole(gpu.temperature_c, "°C"),
-        units.power(gpu.power_w, gpu.power_limit_w),
-    )
-    known = ", ".join(reading for reading in readings if units.UNKNOWN not in reading)
-    return Finding(
-        id="gpu-throttled",
-        severity="warning" if _is_hot_or_starved(gpu) else "info",
-        title=f"{summaries.device_label(gpu)} is slowed by {cause}",
-        evidence=(
-            f"Its driver says: {', '.join(gpu.throttle_reasons or ())}.",
-            *filter(None, [known]),
-        ),
-        fix=fix,
-        subject=gpu.id,
-    )
+    power = units.power(gpu.power_w, gpu.power_limit_w)
+    readings = (clock, units.whole(gpu.temperature_c, "°C"), power)
+    if known := ", ".join(reading for reading in readings if units.UNKNOWN not in reading):
+        evidence.append(known)
+    return about_device(gpu, "gpu-throttled", severity, what, *evidence, fix=fix)
 
 
 def _fullest(gpu: Device) -> tuple[float, str]:
@@ -132,31 +119,24 @@ def _nearly_full(gpu: Device, _: float) -> Finding:
         severity="warning",
         title=f"{summaries.device_label(gpu)}'s {pool} is nearly full",
         evidence=(f"{min(share, 1):.0%} of what can be allocated is in use.", *_largest_users(gpu)),
-        fix="The next allocation may fail. Use a smaller batch, or end another of its processes.",
+        fix="The next allocation may fail. Use a smaller batch, or end another process on the GPU.",
         subject=gpu.id,
     )
 
 
 def _holds_memory_below(percent: float) -> Callable[[Device], bool]:
     def test(gpu: Device) -> bool:
-        resting = gpu.util_percent is not None and gpu.util_percent < percent
-        return resting and gpu.util_bound != "lower" and (gpu.memory_used_bytes or 0) >= _HELD_BYTES
+        idle = gpu.util_percent is not None and gpu.util_percent < percent
+        return idle and gpu.util_bound != "lower" and (gpu.memory_used_bytes or 0) >= _HELD_BYTES
 
     return test
 
 
 def _held_idle(gpu: Device, for_s: float) -> Finding:
-    return Finding(
-        id="gpu-memory-idle",
-        severity="info",
-        title=f"{summaries.device_label(gpu)} holds memory but does no work",
-        evidence=(
-            f"{units.size(gpu.memory_used_bytes)} in use, and no load for {units.duration(for_s)}.",
-            *_largest_users(gpu),
-        ),
-        fix="Unless it is a server that waits for requests, end the process to free the memory.",
-        subject=gpu.id,
-    )
+    what = "holds memory but does no work"
+    held = f"{units.size(gpu.memory_used_bytes)} in use, and no load for {units.duration(for_s)}."
+    fix = "Unless the process is a server that waits for requests, end it to free the memory."
+    return about_device(gpu, "gpu-memory-idle", "info", what, held, *_largest_users(gpu), fix=fix)
 
 
 def _is_busy_below(min_percent: float, power_share: float) -> Callable[[Device], bool]:
@@ -165,22 +145,20 @@ def _is_busy_below(min_percent: float, power_share: float) -> Callable[[Device],
         moves_data = any(e.name == MEMORY_BUS and (e.util_percent or 0) > 5 for e in gpu.engines)
         if not busy or moves_data or gpu.power_w is None or not gpu.power_limit_w:
             return False
-        return gpu.power_w < power_share * gpu.power_limit_w and not _is_hot_or_starved(gpu)
+        return gpu.power_w < power_share * gpu.power_limit_w and not _is_hot_or_underpowered(gpu)
 
     return test
 
 
 def _stuck(gpu: Device, for_s: float) -> Finding:
+    what = "may be stuck in a kernel"
     power = units.power(gpu.power_w, gpu.power_limit_w)
-    return Finding(
-        id="gpu-stuck-kernel",
-        severity="warning",
-        title=f"{summaries.device_label(gpu)} may be stuck in a kernel",
-        evidence=(f"Full load at only {power} for {units.duration(for_s)}.", *_largest_users(gpu)),
-        fix="A kernel that spins or waits for a peer looks like this. See whether its program "
-        "still makes progress; in a job on several GPUs, look for the rank that has failed.",
-        subject=gpu.id,
+    evidence = (f"Full load at only {power} for {units.duration(for_s)}.", *_largest_users(gpu))
+    fix = (
+        "A kernel that spins or waits for a peer looks like this. See whether its program "
+        "still makes progress; in a job on several GPUs, look for the rank that has failed."
     )
+    return about_device(gpu, "gpu-stuck-kernel", "warning", what, *evidence, fix=fix)
 
 
 def _largest_users(gpu: Device) -> list[str]:
@@ -189,9 +167,9 @@ def _largest_users(gpu: Device) -> list[str]:
 
 
 _RULES = (
-    _Rule(_is_hot_or_starved, _is_hot_or_starved, 3, 15, _throttled),
+    _Rule(_is_hot_or_underpowered, _is_hot_or_underpowered, 3, 15, _throttled),
     _Rule(_is_only_capped, _is_only_capped, 10, 15, _throttled),
     _Rule(lambda g: _fullest(g)[0] >= 0.95, lambda g: _fullest(g)[0] >= 0.90, 3, 5, _nearly_full),
-    _Rule(_holds_memory_below(1), _holds_memory_below(5), 600, 2, _held_idle, needs_watching=True),
-    _Rule(_is_busy_below(98, 0.3), _is_busy_below(90, 0.4), 30, 5, _stuck, needs_watching=True),
+    _Rule(_holds_memory_below(1), _holds_memory_below(5), 600, 2, _held_idle, needs_history=True),
+    _Rule(_is_busy_below(98, 0.3), _is_busy_below(90, 0.4), 30, 5, _stuck, needs_history=True),
 )

@@ -12,7 +12,7 @@ from accelmon.model.finding_ids import Trait, has_trait
 from accelmon.model.snapshot import KernelLine, Snapshot
 from accelmon.text import summaries, units
 
-REMEMBERED_S = 3600
+_MAX_AGE_S = 3600
 
 _ADDRESS = re.compile(
     r"\b[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]\b|\b[0-9a-f]+\.[a-z]\w+(?=:)"
@@ -41,7 +41,7 @@ class _Incident(NamedTuple):
 
 
 def diagnose(snapshot: Snapshot, kernel_lines: Iterable[KernelLine]) -> Iterator[Finding]:
-    """One finding for each kind of trouble in each place, worded by its first report."""
+    """One finding for each kind of error in each place, worded by its first report."""
     groups: dict[tuple[str, str], tuple[_Incident, list[KernelLine]]] = {}
     reports = [(incident, line) for line in kernel_lines if (incident := _classify(line.text))]
     logged = {incident for incident, _ in reports}
@@ -49,11 +49,10 @@ def diagnose(snapshot: Snapshot, kernel_lines: Iterable[KernelLine]) -> Iterator
         for event in gpu.xids:
             incident = _xid_incident(gpu.id.removesuffix(".0"), event.code)
             if incident not in logged:
-                reports.append(
-                    (incident, KernelLine(time=event.time, text=f"NVML: Xid {event.code}"))
-                )
+                line = KernelLine(time=event.time, text=f"NVML: Xid {event.code}")
+                reports.append((incident, line))
     for incident, line in reports:
-        if snapshot.time - line.time < REMEMBERED_S:
+        if snapshot.time - line.time < _MAX_AGE_S:
             groups.setdefault((incident.place, incident.finding_id), (incident, []))[1].append(line)
     for incident, lines in groups.values():
         yield _finding(incident, lines, _device_at(snapshot, incident.place))
@@ -64,11 +63,13 @@ def _finding(incident: _Incident, lines: list[KernelLine], device: Device | None
     unlisted = f"USB port {incident.place}" if on_usb else f"GPU {incident.place}".strip()
     shown = lines if len(lines) <= 4 else lines[:2] + lines[-2:]
     evidence = [f"{units.clock(line.time)} {line.text}" for line in shown]
+    if len(shown) < len(lines):
+        evidence.append(f"{len(lines)} such lines in the last hour.")
     return Finding(
         id=incident.finding_id,
         severity=incident.severity,
         title=f"{summaries.device_label(device) if device else unlisted} {incident.what}",
-        evidence=(*evidence, *[f"{len(lines)} such lines in the last hour."] * (len(lines) > 4)),
+        evidence=tuple(evidence),
         fix=incident.fix,
         subject=device.id if device else incident.place or None,
     )
@@ -85,16 +86,13 @@ def _device_at(snapshot: Snapshot, place: str) -> Device | None:
 def _classify(text: str) -> _Incident | None:
     if found := xid.LINE.search(text):
         return _xid_incident(found["address"].lower().removesuffix(".0"), int(found["code"]))
+    address = found[0] if (found := _ADDRESS.search(text)) else ""
     if text.startswith("NVRM") and "fallen off the bus" in text:
-        address = _ADDRESS.search(text)
-        return _xid_incident(address[0].removesuffix(".0") if address else "", 79)
+        return _xid_incident(address.removesuffix(".0"), 79)
     if _RESET.search(text) and _GPU_DRIVER.search(text):
-        fix = "The work that it was doing is lost. If it happens again, update the kernel, the "
+        fix = "The work in progress is lost. If this happens again, update the kernel, the "
         fix += "firmware and the compute driver; on Intel, very long kernels can also cause it."
-        address = _ADDRESS.search(text)
-        return _Incident(
-            address[0] if address else "", "gpu-hang", "warning", "timed out or was reset", fix
-        )
+        return _Incident(address, "gpu-hang", "warning", "timed out or was reset", fix)
     if not (found := _USB_PLACE.search(text)):
         return None
     hub, port = found.groups()
@@ -103,7 +101,7 @@ def _classify(text: str) -> _Incident | None:
         fix = "Put the device on a powered hub, or give the board a stronger supply."
         return _Incident(place, "usb-power", "warning", "drew too much current", fix)
     if _USB_ERROR.search(text):
-        fix = "Try another port and cable, no extension lead, and a powered hub."
+        fix = "Try another port and cable, no extension cable, and a powered hub."
         return _Incident(place, "usb-errors", "warning", "has USB errors", fix)
     return None
 

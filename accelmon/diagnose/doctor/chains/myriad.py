@@ -16,75 +16,58 @@ _ADD_RULE = (
 _CONTAINER_FLAGS = "-v /dev/bus/usb:/dev/bus/usb --device-cgroup-rule='c 189:* rmw'"
 
 
-def stick(case: DeviceCheck) -> Iterator[CheckResult]:
-    yield steps.hardware(case)
-    yield CheckResult("unneeded", "programs reach it through libusb")
-    yield _node(case)
-    yield _libusb(case)
+def stick(check: DeviceCheck) -> Iterator[CheckResult]:
+    yield steps.hardware(check)
+    yield CheckResult("unneeded", "programs use the stick through libusb")
+    yield _node(check)
+    yield _libusb(check)
     yield steps.NO_ICD_NEEDED
-    yield _plugin(case)
+    yield _plugin(check)
 
 
-def _node(case: DeviceCheck) -> CheckResult:
-    setup, link = case.setup, case.device.usb
+def _node(check: DeviceCheck) -> CheckResult:
+    setup, link = check.setup, check.device.usb
     node = setup.node(link.node if link and link.node else "/dev/bus/usb")
     has_rule = setup.myriad_rules_cover_booted
     # With a rule in place, what is left to go wrong is the same as for any node.
     if setup.host.container or (has_rule and (node.access != "denied" or node.group_id)):
-        return steps.nodes(case, [node.path], _CONTAINER_FLAGS)
+        return steps.nodes(check, [node.path], _CONTAINER_FLAGS)
+    fix = _ADD_RULE
     if has_rule:
-        why, fix = (
-            "Its udev rule has not been applied.",
-            "Plug the stick in again, or run `sudo udevadm trigger`.",
-        )
+        why = "The udev rule has not been applied."
+        fix = "Plug the stick in again, or run `sudo udevadm trigger`."
     elif setup.myriad_rules:
-        why, fix = f"{setup.myriad_rules[0]} leaves out 03e7:f63b, its id after a boot.", _ADD_RULE
+        why = f"{setup.myriad_rules[0]} leaves out 03e7:f63b, the USB id after a boot."
     else:
-        why, fix = (
-            "No udev rule names its vendor, 03e7, and each boot gives it a new node.",
-            _ADD_RULE,
-        )
-    refused = node.access in ("denied", "forbidden")
-    return case.fault(
-        "device-permission",
-        f"this user may not open {node.path}"
-        if refused
-        else "it has no udev rule, so only root can boot it",
-        steps.describe(node) if node.mode else "",
-        why,
-        fix=fix,
-        severity="error" if refused else "warning",
-        path=node.path if refused else None,
-    )
+        why = "No udev rule names vendor 03e7, and each boot gives the stick a new node."
+    mode = steps.describe(node) if node.mode else ""
+    if node.access in ("denied", "forbidden"):
+        what = f"this user may not open {node.path}"
+        return check.fault("device-permission", what, mode, why, fix=fix, path=node.path)
+    what = "no udev rule, so only root can boot the stick"
+    return check.fault("device-permission", what, mode, why, fix=fix, severity="warning")
 
 
-def _libusb(case: DeviceCheck) -> CheckResult:
-    if path := case.setup.libraries.get("libusb-1.0.so.0"):
+def _libusb(check: DeviceCheck) -> CheckResult:
+    if path := check.setup.libraries.get("libusb-1.0.so.0"):
         return CheckResult("ok", path)
-    install = case.install(
-        apt="libusb-1.0-0", dnf="libusb1", pacman="libusb", zypper="libusb-1_0-0"
-    )
-    return case.fault(
-        "library-not-found",
-        "libusb-1.0.so.0 is not found",
-        "OpenVINO's MYRIAD plugin needs it.",
-        fix=f"{install}.",
-        severity="warning",
-    )
+    fix = check.install(apt="libusb-1.0-0", dnf="libusb1", pacman="libusb", zypper="libusb-1_0-0")
+    why = "OpenVINO's MYRIAD plugin needs this library."
+    return check.missing_library("libusb-1.0.so.0", why, f"{fix}.", "warning")
 
 
-def _plugin(case: DeviceCheck) -> CheckResult:
-    able = [install for install in case.setup.openvino_installs if install.has_myriad_plugin]
+def _plugin(check: DeviceCheck) -> CheckResult:
+    able = [install for install in check.setup.openvino_installs if install.has_myriad_plugin]
     if able:
         return CheckResult("ok", f"the OpenVINO of {able[0].setup_script} has the MYRIAD plugin")
-    if case.setup.myriad_runtimes:
-        return CheckResult("ok", f"{case.setup.myriad_runtimes[0]} can drive it")
-    if case.device.openvino_name:
-        return CheckResult("ok", f"OpenVINO offers {case.device.openvino_name}")
-    return case.fault(
+    if check.setup.myriad_runtimes:
+        return CheckResult("ok", f"{check.setup.myriad_runtimes[0]} has the MYRIAD plugin")
+    if check.device.openvino_name:
+        return CheckResult("ok", f"OpenVINO offers {check.device.openvino_name}")
+    return check.fault(
         "myriad-plugin-missing",
         "no OpenVINO that was found has the MYRIAD plugin",
         "accelmon's own OpenVINO has none. Archives in /opt, Python environments in the home "
-        "folder and the runtimes in the settings were looked at too.",
+        "folder and the runtimes in the settings were searched too.",
         fix=advice.GET_MYRIAD_RUNTIME,
     )

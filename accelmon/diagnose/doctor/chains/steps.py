@@ -13,8 +13,9 @@ from accelmon.model.finding import Finding, Severity
 from accelmon.model.setup import IcdFile, Node, Setup
 from accelmon.model.snapshot import Snapshot
 from accelmon.text import summaries
+from accelmon.text.units import joined
 
-LOADER_VARIABLES = ("OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH")
+_LOADER_VARIABLES = ("OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH")
 _MANAGERS = {"debian": "apt", "ubuntu": "apt", "fedora": "dnf", "rhel": "dnf"}
 _MANAGERS |= {"arch": "pacman", "suse": "zypper", "opensuse": "zypper"}
 _STATES: dict[Severity, LinkState] = {"error": "broken", "warning": "doubtful", "info": "unneeded"}
@@ -28,7 +29,7 @@ class CheckResult(NamedTuple):
 
 
 NOT_CHECKED = CheckResult("unknown", "not checked for this kind of device")
-NO_ICD_NEEDED = CheckResult("unneeded", "it does not use OpenCL")
+NO_ICD_NEEDED = CheckResult("unneeded", "this device does not use OpenCL")
 
 
 @dataclass(frozen=True)
@@ -58,14 +59,15 @@ class DeviceCheck:
         )
         return CheckResult(_STATES[severity], what, finding)
 
+    def missing_library(self, name: str, why: str, fix: str, severity: Severity) -> CheckResult:
+        what = f"{name} is not found"
+        return self.fault("library-not-found", what, why, fix=fix, severity=severity)
+
     def install(self, **packages: str) -> str:
         return install(self.setup, **packages)
 
     def is_on(self, distribution: str) -> bool:
         return distribution in self.setup.host.distribution_ids
-
-    def asked(self, probe: str) -> bool:
-        return self.snapshot.probe(probe).state == "ok"
 
 
 def package_manager(setup: Setup) -> str:
@@ -81,42 +83,39 @@ def install(setup: Setup, **packages: str) -> str:
     return f"Run `sudo {manager} {verb} {packages[manager]}`"
 
 
-def hardware(case: DeviceCheck) -> CheckResult:
-    device = case.device
-    told = case.snapshot.findings_about(device.id)
-    if logged := next((finding for finding in told if finding.id == "gpu-lost"), None):
+def hardware(check: DeviceCheck) -> CheckResult:
+    device = check.device
+    known = check.snapshot.findings_about(device.id)
+    if logged := next((finding for finding in known if finding.id == "gpu-lost"), None):
         return CheckResult("broken", logged.title, logged)
     if device.state in ("lost", "unresponsive", "missing", "wedged"):
-        finding = replace(told[0], severity="error") if told else None
+        finding = replace(known[0], severity="error") if known else None
         return CheckResult("broken", summaries.device_state(device), finding)
     where = f"{device.id} ({device.pci_id})" if device.pci_id else device.id
-    return CheckResult(
-        "ok", f"{where}, {device.state}" if device.state in ("asleep", "idle", "booted") else where
-    )
+    state = f", {device.state}" if device.state in ("asleep", "idle", "booted") else ""
+    return CheckResult("ok", where + state)
 
 
 def kernel_driver(
-    case: DeviceCheck, fix: str, finding_id: str = "kernel-driver-missing", *evidence: str
+    check: DeviceCheck, fix: str, finding_id: str = "kernel-driver-missing", *evidence: str
 ) -> CheckResult:
-    device, host = case.device, case.setup.host
+    device, host = check.device, check.setup.host
     if device.driver in ("vfio-pci", "pci-stub"):
-        return case.fault(
+        return check.fault(
             "device-passed-through",
-            "it is set aside for a virtual machine",
-            f"Its driver is {device.driver}.",
-            fix="Use it in that guest, or take its id out of vfio-pci's options and reboot.",
+            "reserved for passthrough to a virtual machine",
+            f"The bound driver is {device.driver}.",
+            fix="Use the device in that guest, or take it out of vfio-pci's options and reboot.",
             severity="info",
         )._replace(is_last=True)
     if device.state != "no-driver":
-        return CheckResult(
-            "ok", " ".join(filter(None, (device.driver or "loaded", device.driver_version)))
-        )
+        return CheckResult("ok", joined(device.driver or "loaded", device.driver_version, gap=" "))
     options = " ".join(host.kernel_options)
     if "nomodeset" in host.kernel_options and device.kind == "gpu" and device.vendor != "NVIDIA":
         fix = "Take `nomodeset` off the kernel's command line (/etc/default/grub), and reboot."
-    return case.fault(
+    return check.fault(
         finding_id,
-        "no kernel driver is bound to it",
+        "no kernel driver is bound",
         f"/sys/bus/pci/devices/{device.id} has no driver",
         *evidence,
         options and f"The kernel was started with: {options}",
@@ -129,30 +128,28 @@ def compute_nodes(device: Device) -> list[str]:
     return [node for node in device.nodes if "/card" not in node]
 
 
-def nodes(case: DeviceCheck, paths: Sequence[str], container_flags: str = "") -> CheckResult:
-    found = [case.setup.node(path) for path in paths]
+def nodes(check: DeviceCheck, paths: Sequence[str], container_flags: str = "") -> CheckResult:
+    found = [check.setup.node(path) for path in paths]
     if refused := [node for node in found if node.access in ("denied", "forbidden")]:
-        return _refused(case, refused[0])
+        return _refused(check, refused[0])
     absent = [node.path for node in found if node.access == "absent"]
     if found and not absent:
         return CheckResult("ok", f"this user may open {', '.join(paths)}")
-    missing = f"There is no {absent[0] if absent else 'node for it in /dev'}."
-    if container := case.setup.host.container:
+    missing = f"There is no {absent[0] if absent else 'device node in /dev'}."
+    if container := check.setup.host.container:
         usual_flags = " ".join(f"--device {path}" for path in paths) or "--device /dev/dri"
-        others = (
-            node.access == "ok" for node in case.setup.nodes.values() if node.path not in paths
-        )
-        step = case.fault(
+        others = (node for node in check.setup.nodes.values() if node.path not in paths)
+        on_purpose = any(node.access == "ok" for node in others)  # it was given other devices
+        return check.fault(
             "container-no-device",
-            "this container was not given it",
+            "not passed to this container",
             f"This is a {container} container. {missing}",
             fix=f"Start the container with `{container_flags or usual_flags}`.",
-            severity="info" if any(others) else "error",  # then it was left out on purpose
-        )
-        return step._replace(is_last=True)
-    return case.fault(
+            severity="info" if on_purpose else "error",
+        )._replace(is_last=True)
+    return check.fault(
         "device-node-missing",
-        "its node is missing",
+        "the device node is missing",
         missing,
         fix="Run `sudo udevadm trigger`. In a chroot or a sandbox, bind /dev into it.",
         severity="warning",
@@ -163,21 +160,21 @@ def describe(node: Node) -> str:
     return f"{node.mode} {node.owner} {node.group or node.group_id} {node.path}"
 
 
-def _refused(case: DeviceCheck, node: Node) -> CheckResult:
-    user, group = shlex.quote(case.setup.user or "USER"), node.group or str(node.group_id)
-    why = f"{case.setup.user} is not in the group {group}."
+def _refused(check: DeviceCheck, node: Node) -> CheckResult:
+    user, group = shlex.quote(check.setup.user or "USER"), node.group or str(node.group_id)
+    why = f"{check.setup.user} is not in the group {group}."
     if node.access == "forbidden":
-        why = "Its mode allows it, so a container's or a job's device rules forbid it."
+        why = "The file mode allows access, so a container's or a job's device cgroup denies it."
         fix = "Restart the container with this device, or ask the scheduler for it."
     elif not node.group_may_use or node.group_id == 0:
-        why = "No group that a user should join may use it."
+        why = "The node gives access to no group that a user should join."
         name = node.path.rpartition("/")[2].rstrip("0123456789")
         rule = f'KERNEL=="{name}*", GROUP="video", MODE="0660"'
         fix = (
             f"Run `echo '{rule}' | sudo tee /etc/udev/rules.d/70-{name}.rules && sudo udevadm "
             f"trigger && sudo usermod -aG video {user}`, and log in again."
         )
-    elif case.setup.host.container:
+    elif check.setup.host.container:
         fix = f"Start the container with `--group-add {node.group_id}`."
     elif node.group is None:
         fix = (
@@ -185,24 +182,25 @@ def _refused(case: DeviceCheck, node: Node) -> CheckResult:
             "log in again."
         )
     elif node.group_joined:
-        why = f"{case.setup.user} has joined the group {group}, but this login is from before that."
+        why = (
+            f"{check.setup.user} has joined the group {group}, but this login is from before that."
+        )
         fix = (
             f"Log out and in again, ending any tmux server, or run `newgrp {group}` in this shell."
         )
     else:
         fix = f"Run `sudo usermod -aG {group} {user}`, and log in again."
     what = f"this user may not open {node.path}"
-    return case.fault("device-permission", what, describe(node), why, fix=fix, path=node.path)
+    return check.fault("device-permission", what, describe(node), why, fix=fix, path=node.path)
 
 
 def icds_like(setup: Setup, pattern: str) -> list[IcdFile]:
-    return [
-        icd for icd in setup.icds if re.search(pattern, icd.library or icd.source, re.IGNORECASE)
-    ]
+    matches = re.compile(pattern, re.IGNORECASE).search
+    return [icd for icd in setup.icds if matches(icd.library or icd.source)]
 
 
-def tried(snapshot: Snapshot, file: IcdFile) -> Icd:
-    """How loading it went, or where nothing is loaded, what its files tell."""
+def load_result(snapshot: Snapshot, file: IcdFile) -> Icd:
+    """The result of loading the ICD or, if it was not loaded, of checking its files."""
     error = file.error or (None if file.found else f"{file.library} is not found")
     from_files = Icd(
         source=file.source, library=file.library, state="unloadable" if error else "ok", error=error
@@ -210,19 +208,17 @@ def tried(snapshot: Snapshot, file: IcdFile) -> Icd:
     return next((icd for icd in snapshot.icds if icd.source == file.source), from_files)
 
 
-def icd(case: DeviceCheck, files: Sequence[IcdFile], severity: Severity) -> CheckResult:
-    """The best of the ICD files that could serve it, of which there is at least one."""
-    outcomes = [tried(case.snapshot, file) for file in files if not file.hidden]
+def icd(check: DeviceCheck, files: Sequence[IcdFile], severity: Severity) -> CheckResult:
+    """Checks the best of the device's ICD files. There must be at least one."""
+    outcomes = [load_result(check.snapshot, file) for file in files if not file.hidden]
     if not outcomes:
-        variables = {
-            n: case.setup.variables[n] for n in LOADER_VARIABLES if n in case.setup.variables
-        }
-        return case.fault(
+        variables, fix = loader_overrides(check.setup)
+        return check.fault(
             "opencl-platforms-hidden",
-            "a variable hides its OpenCL driver",
+            "an environment variable hides the OpenCL driver",
             *(f"{name}={value}" for name, value in variables.items()),
             f"So the loader does not read {files[0].source}.",
-            fix=f"Run `unset {' '.join(variables)}`, and take it out of your profile.",
+            fix=fix,
             severity=severity,
         )
     best = min(outcomes, key=lambda each: (each.broken, each.state != "ok"))
@@ -231,43 +227,51 @@ def icd(case: DeviceCheck, files: Sequence[IcdFile], severity: Severity) -> Chec
         return CheckResult(_STATES[severity], f"{best.source} {summaries.icd(best)}", finding)
     if best.state == "ok":
         return CheckResult("ok", best.source)
-    return case.fault(
+    return check.fault(
         "device-not-available",
-        "its OpenCL driver loads, but does not offer it",
+        "the OpenCL driver loads, but does not list this device",
         f"{best.source} names {best.library}, which finds no device.",
         fix="The driver is most likely older than this GPU or this kernel. Install a newer one.",
         severity=severity,
     )
 
 
-def openvino_elsewhere(case: DeviceCheck) -> CheckResult:
-    """For a GPU that is not Intel's."""
-    if (
-        any(gpu.vendor == "Intel" and gpu.kind == "gpu" for gpu in case.snapshot.gpus)
-        and not case.device.openvino_name
-    ):
+def openvino_non_intel(check: DeviceCheck) -> CheckResult:
+    listed = check.device.openvino_name
+    has_intel = any(gpu.vendor == "Intel" and gpu.kind == "gpu" for gpu in check.snapshot.gpus)
+    if has_intel and not listed:
         return CheckResult("unneeded", "OpenVINO's GPU plugin is for Intel's GPUs")
-    listed = case.device.openvino_name
-    return case.fault(
+    return check.fault(
         "device-not-available",
         "OpenVINO's GPU plugin is made for Intel's GPUs only",
-        f"OpenVINO lists it as {listed}, but a model may fail to compile or run slowly there."
+        f"OpenVINO lists this GPU as {listed}, but a model may fail to compile or run slowly."
         if listed
-        else f"It is {case.device.vendor}'s, so `-d GPU` can't use it.",
-        fix="Use `-d CPU`, or its maker's runtime, such as ONNX Runtime with CUDA or ROCm.",
+        else f"This GPU is {check.device.vendor}'s, so `-d GPU` can't use it.",
+        fix="Use `-d CPU`, or the vendor's runtime, such as ONNX Runtime with CUDA or ROCm.",
         severity="warning" if listed else "info",
     )
 
 
-def openvino_offers(case: DeviceCheck, plugin: str, fix: str) -> CheckResult:
-    offered = [d.name for d in case.snapshot.openvino_devices if d.name.startswith(plugin)]
+def openvino_offers(check: DeviceCheck, plugin: str, fix: str) -> CheckResult:
+    offered = [d.name for d in check.snapshot.openvino_devices if d.name.startswith(plugin)]
     if offered:
-        return CheckResult(
-            "ok", f"OpenVINO offers {case.device.openvino_name or ', '.join(offered)}"
-        )
-    if not case.asked("openvino"):
+        name = check.device.openvino_name or ", ".join(offered)
+        return CheckResult("ok", f"OpenVINO offers {name}")
+    if check.snapshot.probe("openvino").state != "ok":
         return CheckResult("unknown", "OpenVINO was not asked, or did not answer")
-    names = ", ".join(device.name for device in case.snapshot.openvino_devices)
-    return case.fault(
-        "device-not-available", "OpenVINO does not offer it", f"It offers {names}.", fix=fix
-    )
+    names = ", ".join(device.name for device in check.snapshot.openvino_devices)
+    evidence = f"OpenVINO offers {names}."
+    return check.fault("device-not-available", "not listed by OpenVINO", evidence, fix=fix)
+
+
+def loader_overrides(setup: Setup) -> tuple[dict[str, str], str]:
+    """The variables that redirect OpenCL's loader, and the fix that removes them."""
+    variables = {
+        name: setup.variables[name] for name in _LOADER_VARIABLES if name in setup.variables
+    }
+    return variables, f"Run `unset {' '.join(variables)}`, and take it out of your profile."
+
+
+def register_icd(library: str, file_name: str) -> str:
+    folder = "/etc/OpenCL/vendors"
+    return f"Run `sudo mkdir -p {folder} && echo {library} | sudo tee {folder}/{file_name}`."
