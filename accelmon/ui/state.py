@@ -20,7 +20,7 @@ from accelmon.ui.history import DeviceHistory
 from accelmon.ui.timeline import Timeline
 
 _FAILURE_IS_NEWS_S = 600
-_FAULT_FIX = "This is a bug in accelmon. Please report it, with the log named above."
+_FAULT_FIX = "This is a bug in accelmon. Report it with `accelmon doctor --bundle FILE`."
 
 
 class State:

@@ -142,3 +142,9 @@ async def test_a_list_has_its_own_help_and_a_hint_acts_on_the_focused_pane(machi
         await screen.press("5")
         await screen.click("enter details")
         await screen.wait_for_true(lambda: isinstance(screen.app.screen, JobForm))
+
+
+async def test_an_empty_gpu_pane_names_every_probe_that_lists_gpus(machine):
+    async with dashboard(machine) as screen:
+        await screen.press("1", "enter")
+        await screen.wait_for(r"(?s)(?=.*nvml: \w+)(?=.*sysfs: \w+)")

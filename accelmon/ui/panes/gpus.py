@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from accelmon.model.device import Device
+from accelmon.model.snapshot import Probe
 from accelmon.text import summaries, units
 from accelmon.ui.draw import meters, prose
 from accelmon.ui.draw.columns import Column, Table
@@ -20,10 +21,14 @@ _HOT_C = (75, 85)
 
 class GpuPane(ProbePane[Device]):
     TITLE = "GPUs"
-    PROBE = "nvml"
 
     def items(self) -> Sequence[Device]:
         return self.state.snapshot.gpus
+
+    def probes(self) -> Sequence[Probe]:
+        snapshot = self.state.snapshot
+        probes = [probe for probe in snapshot.probes if probe.lists_gpus]
+        return probes or [snapshot.probe("nvml"), snapshot.probe("sysfs")]  # 0.1.0 has no such flag
 
     def why_empty(self) -> str:
         return summaries.why_no_gpus(self.state.snapshot)

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import zip_longest
 
+from accelmon.jobs import engines
 from accelmon.model.run import Run, Sample
 from accelmon.text import facts, summaries, units
 from accelmon.ui.draw import chart, meters, prose
@@ -74,6 +75,8 @@ def _figures(run: Run) -> list[Line]:
         ("stalls", str(len(run.stalls))),
     ]
     if benchmark := run.job.benchmark:
+        options = engines.of(run.job).options
+        settings = {"hint": benchmark.hint, "streams": run.streams, "requests": run.requests}
         rows += [
             ("p50", units.milliseconds(latency.p50)),
             ("p90", units.milliseconds(latency.p90)),
@@ -81,9 +84,7 @@ def _figures(run: Run) -> list[Line]:
             ("max", units.milliseconds(latency.max)),
             ("device", summaries.run_device(run)),
             ("precision", units.text(run.precision)),
-            ("hint", benchmark.hint),
-            ("streams", units.text(run.streams)),
-            ("requests", units.text(run.requests)),
+            *((name, units.text(value)) for name, value in settings.items() if name in options),
             *facts.listed("input", run.inputs),
             ("compile", units.milliseconds(_milliseconds(run.phase_durations_s.get("compile")))),
         ]

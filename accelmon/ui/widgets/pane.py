@@ -10,6 +10,7 @@ from textual.message import Message
 
 from accelmon.model import keys
 from accelmon.model.device import Device
+from accelmon.model.snapshot import Probe
 from accelmon.text import facts, summaries
 from accelmon.text.facts import Facts
 from accelmon.text.safe import printable
@@ -140,7 +141,7 @@ class ListPane(Pane, Generic[Item]):
 
 
 class ProbePane(ListPane[Item]):
-    """A list that one probe fills, and whose emptiness that probe explains."""
+    """A list that probes fill. When it is empty, they explain why."""
 
     PROBE: ClassVar[str]
 
@@ -150,13 +151,15 @@ class ProbePane(ListPane[Item]):
 
         device: Device | None
 
+    def probes(self) -> Sequence[Probe]:
+        return [self.state.snapshot.probe(self.PROBE)]
+
     def why_empty(self) -> str:
         return summaries.why_empty(self.state.snapshot.probe(self.PROBE))
 
     def describe_emptiness(self) -> Facts:
-        snapshot = self.state.snapshot
-        return [
-            ("Empty", self.why_empty()),
-            ("Probe", f"{self.PROBE}: {snapshot.probe(self.PROBE).state}"),
-            *facts.of_findings(snapshot.findings_about(self.PROBE)),
-        ]
+        rows = super().describe_emptiness()
+        rows += facts.listed("Probe", (f"{p.name}: {p.state}" for p in self.probes()))
+        for probe in self.probes():
+            rows += facts.of_findings(self.state.snapshot.findings_about(probe.name))
+        return rows
