@@ -48,10 +48,10 @@ class RunsProber:
     def _read(self) -> Reading:
         store = self._store()
         listing = store.recent(RECENT_RUNS)
-        no_home = (
-            (diagnose_machine.no_home(str(store.root)),) if places.state_is_temporary() else ()
-        )
-        return Reading(runs=listing.runs, findings=listing.findings + no_home)
+        findings = listing.findings
+        if places.state_is_temporary():
+            findings += (diagnose_machine.no_home(str(store.root)),)
+        return Reading(runs=listing.runs, findings=findings)
 
 
 class ConfigProber:

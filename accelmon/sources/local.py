@@ -105,12 +105,11 @@ class LocalSource:
         from accelmon.runs import control
 
         how = control.FORCE if force else control.STOP
-        await self._act(
-            "stopping the run",
-            lambda: control.request_stop(
-                self._store, control.standing_for(self._store, run_id), how
-            ),
-        )
+
+        def request() -> None:
+            control.request_stop(self._store, control.standing_for(self._store, run_id), how)
+
+        await self._act("stopping the run", request)
 
     async def signal(self, process: DeviceProcess, number: int) -> None:
         from accelmon.runs import signalling

@@ -16,11 +16,10 @@ class Method(NamedTuple):
 
 @functools.cache
 def of_source() -> dict[str, Method]:
+    requests = inspect.getmembers(Source, inspect.iscoroutinefunction)
     return {
-        name: Method(
-            inspect.signature(function), get_type_hints(function, localns={"Checkup": Checkup})
-        )
-        for name, function in inspect.getmembers(Source, inspect.iscoroutinefunction)
+        name: Method(inspect.signature(f), get_type_hints(f, localns={"Checkup": Checkup}))
+        for name, f in requests
     }
 
 

@@ -14,6 +14,7 @@ from accelmon.model.errors import UserError
 from accelmon.model.host import LINK_PROBE, RemoteHost
 from accelmon.model.snapshot import Probe, ProbeState, Snapshot
 from accelmon.sources import methods, ssh, ssh_trouble, wire
+from accelmon.sources.source import wait_at_most
 from accelmon.sources.ssh_trouble import UnreachableError
 from accelmon.sources.streaming import Request
 from accelmon.sources.vetting import vetted
@@ -61,7 +62,7 @@ class RemoteSource(methods.Forwarding):
                 self._news.clear()
                 yield self._aged()
                 fresh_for_s = self._taken_s + self._late_after_s - time.monotonic()
-                await _wait(self._news, 1 if self._trouble else max(1, fresh_for_s))
+                await wait_at_most(self._news, 1 if self._trouble else max(1, fresh_for_s))
             keeper.result()
         finally:
             keeper.cancel()
@@ -101,7 +102,9 @@ class RemoteSource(methods.Forwarding):
                     delay_s = _FIRST_RETRY_S
                 wait_s = _RETRY_LOGIN_S if trouble.reason in ssh_trouble.LOGIN_FAILURES else delay_s
             self._retry.clear()
-            await _wait(self._retry, wait_s * random.uniform(1, 1.25))  # not all hosts at once
+            await wait_at_most(
+                self._retry, wait_s * random.uniform(1, 1.25)
+            )  # not all hosts at once
             delay_s = min(2 * delay_s, _MAX_RETRY_S)
 
     async def _follow(self) -> None:
@@ -193,9 +196,3 @@ def _readable() -> Iterator[None]:
     except ValueError as error:
         reason, evidence = "it sent what this version can't read", (shorten(str(error), 200),)
         raise UnreachableError(reason, ssh_trouble.SAME_VERSION, evidence) from None
-
-
-async def _wait(event: asyncio.Event, timeout_s: float) -> None:
-    with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(timeout_s):
-            await event.wait()

@@ -1,7 +1,6 @@
 """A recording as a source, with a player's controls. It answers only what the snapshots tell."""
 
 import asyncio
-import contextlib
 import time
 from collections import deque
 from collections.abc import AsyncGenerator
@@ -13,6 +12,7 @@ from accelmon.model.run import Run, Sample
 from accelmon.model.snapshot import Snapshot
 from accelmon.sources import methods
 from accelmon.sources.recording import Recording
+from accelmon.sources.source import wait_at_most
 from accelmon.threads import in_thread
 
 REFUSAL = "this is a replay: nothing can be asked of the machine, or done on it"
@@ -94,9 +94,7 @@ class ReplaySource(methods.Forwarding):
             due_s = since_s + gap_s / self.speed
             if not self.paused and time.monotonic() >= due_s:
                 return max(due_s, time.monotonic() - 0.1)
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(None if self.paused else due_s - time.monotonic()):
-                    await self._steered.wait()
+            await wait_at_most(self._steered, None if self.paused else due_s - time.monotonic())
         return time.monotonic()
 
     def _remember(self, snapshot: Snapshot) -> None:

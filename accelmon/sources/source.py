@@ -1,5 +1,7 @@
 """All that the screen knows of the world."""
 
+import asyncio
+import contextlib
 from collections.abc import AsyncGenerator
 from typing import TYPE_CHECKING, Protocol
 
@@ -76,3 +78,9 @@ class Source(Protocol):
 def require_writable(source: Source) -> None:
     if source.readonly:
         raise UserError("--readonly forbids every action")
+
+
+async def wait_at_most(event: asyncio.Event, timeout_s: float | None) -> None:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(timeout_s):
+            await event.wait()

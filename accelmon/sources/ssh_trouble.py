@@ -62,12 +62,9 @@ class UnreachableError(Exception):
     def __init__(self, reason: str, fix: str, evidence: tuple[str, ...] = ()) -> None:
         super().__init__(reason)
         self.reason = reason
+        title = f"unreachable: {reason}"
         self.finding = Finding(
-            id=UNREACHABLE,
-            severity="error",
-            title=f"unreachable: {reason}",
-            evidence=evidence,
-            fix=fix,
+            id=UNREACHABLE, severity="error", title=title, evidence=evidence, fix=fix
         )
 
 

@@ -116,16 +116,10 @@ class Server:
                 n: codec.convert(given, hints[n]) for n, given in request.arguments.items()
             }
         except (KeyError, TypeError, ValueError):
-            raise UserError(
-                f"accelmon {__version__} on that host does not take this `{request.method[:40]}` "
-                "request; install the same version on both machines"
-            ) from None
+            raise _version_mismatch(f"does not take this `{request.method[:40]}` request") from None
         for name, given in request.arguments.items():
             if unknown := wire.unknown_field(given, arguments[name]):
-                raise UserError(
-                    f"accelmon {__version__} on that host does not know the field "
-                    f"`{unknown[:40]}`; install the same version on both machines"
-                )
+                raise _version_mismatch(f"does not know the field `{unknown[:40]}`")
         return await getattr(self._source, request.method)(**arguments), hints["return"]
 
     async def _send(self, **fields: object) -> None:
@@ -134,6 +128,11 @@ class Server:
             raise UserError(f"the answer is over the limit of {wire.MAX_LINE_BYTES // 2**20} MiB")
         self._lines_sent += 1
         await _write(line)
+
+
+def _version_mismatch(problem: str) -> UserError:
+    fix = "install the same version on both machines"
+    return UserError(f"accelmon {__version__} on that host {problem}; {fix}")
 
 
 def _in_brief(snapshot: Snapshot) -> Snapshot:

@@ -55,10 +55,7 @@ class Dashboard(CellApp):
         return [(None, run) for run in self.state.snapshot.runs]
 
     def record_fault(self, subject: str, error: BaseException) -> str:
-        return self._shown_state().record_fault(subject, error)
-
-    def _shown_state(self) -> State:
-        return self.state
+        return self.state.record_fault(subject, error)
 
     def _record_stray_fault(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
         """From a task or callback that nothing awaits. Textual would hide what asyncio prints."""

@@ -12,6 +12,7 @@ from textual import events
 from textual.dom import DOMNode
 from textual.errors import NoWidget
 
+from accelmon.sources.source import wait_at_most
 from accelmon.ui.tty.driver import CellApp
 
 _SETTLE_TIMEOUT_S = 0.5  # for a widget that is busy, or has been closed by that very key
@@ -86,9 +87,7 @@ class InputOrder:
 
 async def keep_type_ahead(finished: asyncio.Event) -> None:
     """Give a request a moment, so that keys typed ahead of a quick answer act on that answer."""
-    with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(_TYPE_AHEAD_TIMEOUT_S):
-            await finished.wait()
+    await wait_at_most(finished, _TYPE_AHEAD_TIMEOUT_S)
 
 
 async def _called_back(schedule: Callable[[Callable[[], None]], bool]) -> None:

@@ -16,6 +16,11 @@ def bindings(
     return [Binding(*pair, priority=priority) for key in own for pair in key.actions.items()]
 
 
+def bind(actions: dict[str, str], *keys: Key) -> list[BindingType]:
+    """For a dialog or a field, whose keys are in no table. `actions` is as in Key."""
+    return [*(Binding(*pair) for pair in actions.items()), *bindings(keys)]
+
+
 def hint(key: Key) -> Line:
     action = key.click or next(iter(key.actions.values()))
     action = f"screen.on_list({action!r})" if key.on_list else action

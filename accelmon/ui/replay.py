@@ -3,8 +3,6 @@
 import time
 from collections.abc import Awaitable, Callable
 
-from textual.app import ComposeResult
-
 from accelmon.model import keys
 from accelmon.model.run import Run
 from accelmon.model.snapshot import Snapshot
@@ -12,7 +10,7 @@ from accelmon.sources.replay import REFUSAL, ReplaySource
 from accelmon.text import units
 from accelmon.ui.app import Dashboard
 from accelmon.ui.draw.line import Line, join, text
-from accelmon.ui.foreign import SteadyHistory, swapped
+from accelmon.ui.history import SteadyHistory
 from accelmon.ui.keys import bindings, hint
 from accelmon.ui.requests import Requests
 from accelmon.ui.screens.main import MainScreen
@@ -67,26 +65,20 @@ def _motion(player: ReplaySource) -> str:
 
 
 class _Refusals(Requests):
-    def refuse(self) -> None:
-        self._refuse(REFUSAL)
-
     def _act(self, doing: str, work: Callable[[], Awaitable[None]]) -> None:
-        self.refuse()
+        self.refuse(REFUSAL)
 
 
 class ReplayScreen(MainScreen):
     KEYS = (*keys.REPLAY, *keys.MAIN)
     BINDINGS = bindings(keys.REPLAY)
+    REQUESTS = _Refusals
 
     def __init__(self, state: ReplayState) -> None:
         super().__init__(state, state.player)
-        self._player, self._player_line = state.player, PlayerLine(state, keys.REPLAY)
-        self._requests = self._refusals = _Refusals(self, state, self._source, self._redraw)
+        self._player, self._key_line = state.player, PlayerLine(state, keys.REPLAY)
         self._drawn_s = 0.0
         self._frame_is_due = False
-
-    def compose(self) -> ComposeResult:
-        return swapped(super().compose(), {KeyLine: self._player_line})
 
     def show_snapshot(self) -> None:
         """At speed, every snapshot goes into the graphs and events, but few onto the screen."""
@@ -114,13 +106,13 @@ class ReplayScreen(MainScreen):
 
     def _show_player(self) -> None:
         self._state.notice = None
-        self._player_line.redraw()
+        self._key_line.redraw()
 
     def action_rescan(self) -> None:
-        self._refusals.refuse()
+        self._requests.refuse(REFUSAL)
 
     def action_change(self, field: str = "device") -> None:
-        self._refusals.refuse()
+        self._requests.refuse(REFUSAL)
 
 
 class ReplayDashboard(Dashboard):

@@ -20,11 +20,10 @@ from accelmon.ui.draw import prose
 from accelmon.ui.draw.line import Line
 from accelmon.ui.screens.details import Details
 from accelmon.ui.screens.question import Question
-from accelmon.ui.screens.recover import Recover
+from accelmon.ui.screens.recover import Recover, StepList
 from accelmon.ui.screens.run_details import RunDetails
 from accelmon.ui.screens.signal_question import SignalQuestion
 from accelmon.ui.state import State
-from accelmon.ui.timeline import Event
 
 _NOTICE_S = 5
 
@@ -52,7 +51,7 @@ class Requests:
                 words = (
                     f"run {run.id} stored no environment; its rerun has this dashboard's devices"
                 )
-                self._state.timeline.add(Event(self._state.snapshot.time, "warning", words))
+                self._state.add_event("warning", words)
                 self._show_notice(prose.marked("warning", words))
             return replace(run.job, sweep=None)
 
@@ -89,7 +88,7 @@ class Requests:
         async def work() -> None:
             plan = await self._source.recovery_plan(_port(stick))
             if self._screen.is_active:  # a late dialog must not take keys meant for another
-                self._screen.app.push_screen(Recover(self._state, self._source, plan))
+                self._screen.app.push_screen(Recover(StepList(self._state, self._source, plan)))
 
         self._act("planning the recovery", work)
 
@@ -115,7 +114,7 @@ class Requests:
         async def send(number: int) -> None:
             await self._source.signal(process, number)
             sent = f"sent {units.signal_name(number)} to {process.name} ({process.pid})"
-            self._state.timeline.add(Event(self._state.snapshot.time, "info", sent))
+            self._state.add_event("info", sent)
             self._show_notice(prose.marked("good", sent))
 
         def agreed(number: int) -> None:
@@ -193,9 +192,9 @@ class Requests:
                 require_writable(self._source)  # before any question that could only be refused
                 await work()
             except UserError as error:
-                self._refuse(str(error))
+                self.refuse(str(error))
             except Exception as error:
-                self._refuse(self._state.record_fault(doing, error))
+                self.refuse(self._state.record_fault(doing, error))
             finally:
                 slow.stop()
             if self._state.notice is waiting:
@@ -204,10 +203,10 @@ class Requests:
 
         in_background(self._screen, doing, attempt)
 
-    def _refuse(self, reason: str) -> None:
+    def refuse(self, reason: str) -> None:
         """In place of the footer's keys, if that is in sight and wide enough."""
         if self._screen not in self._screen.app.screen_stack:  # the user has left this host
-            self._state.timeline.add(Event(self._state.snapshot.time, "warning", reason))
+            self._state.add_event("warning", reason)
         elif self._screen.is_active and len(reason) < self._screen.size.width - 4:
             self._show_notice(prose.marked("warning", reason))
         else:

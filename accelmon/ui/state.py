@@ -17,7 +17,7 @@ from accelmon.model.sweep import SweepResult
 from accelmon.text import summaries
 from accelmon.ui.draw.line import Line
 from accelmon.ui.history import DeviceHistory
-from accelmon.ui.timeline import Timeline
+from accelmon.ui.timeline import Event, Timeline
 
 _FAILURE_IS_NEWS_S = 600
 _FAULT_FIX = "This is a bug in accelmon. Report it with `accelmon doctor --bundle FILE`."
@@ -74,6 +74,9 @@ class State:
         ended = started.end_time if started and started.id == self.picked_run_id else None
         if ended and snapshot.runs[0].start_time > ended:
             self.picked_run_id = self._started_run_id = None
+
+    def add_event(self, level: str, message: str) -> None:
+        self.timeline.add(Event(self.snapshot.time, level, message))
 
     def adopt(self, run: Run) -> None:
         """Select a run that has just been started, ahead of the snapshot that will list it."""

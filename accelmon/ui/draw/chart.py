@@ -73,26 +73,6 @@ def with_axes(
     return [*[Line()] * unused, *lines, axis][:height]
 
 
-def scrolling(
-    values: Values,
-    *,
-    top: float,
-    step_s: float,
-    unit: str,
-    size: tuple[int, int],
-    inks: Sequence[Ink],
-) -> list[Line]:
-    """A dot across for each value, up to now."""
-    return with_axes(
-        lambda _: values,
-        top=top,
-        span_s=lambda n: (-n * step_s, 0),
-        unit=unit,
-        size=size,
-        inks=inks,
-    )
-
-
 def round_up(value: float) -> float:
     """A round number for the top of a scale."""
     if value <= 0:

@@ -13,6 +13,7 @@ class Column:
     most: int = 0  # it grows up to this where there is room
     right: bool = False
     expendable: int = 0  # the highest goes first; 0 never goes
+    title: str | None = None  # in the header, if that is not its name
 
 
 class Table:
@@ -43,8 +44,9 @@ class Table:
     def row_ending_in(self, cells: Mapping[str, Line], remark: Line) -> Line:
         return join([self.row(cells), remark], self.gap)
 
-    def header(self, titles: Mapping[str, str]) -> Line:
-        return self.row({name: text(titles.get(name, ""), "dim") for name in self.widths})
+    def header(self) -> Line:
+        titles = {c.name: c.name if c.title is None else c.title for c in self._columns}
+        return self.row({name: text(title, "dim") for name, title in titles.items()})
 
     def _spare(self, width: int) -> int:
         return width - sum(self.widths.values()) - self.gap * (len(self.widths) - 1)

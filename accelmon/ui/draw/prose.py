@@ -2,7 +2,6 @@
 
 from rich.cells import cell_len, chop_cells
 
-from accelmon.model.finding import Severity
 from accelmon.text.facts import Facts
 from accelmon.text.marks import GLYPHS, Marked
 from accelmon.text.safe import printable
@@ -13,11 +12,11 @@ _LABEL_INKS: dict[str, Ink] = {"Error": "bad", "Warning": "warn", "Fix": "good"}
 _VALUE_INKS: dict[str, Ink] = _INKS | {"good": "plain", "unknown": "dim"}
 
 
-def mark(level: Severity | str) -> Line:
+def mark(level: str) -> Line:
     return text(GLYPHS[level], _INKS[level])
 
 
-def marked(level: Severity | str, content: str) -> Line:
+def marked(level: str, content: str) -> Line:
     return text(f"{GLYPHS[level]} {content}", _INKS[level])
 
 

@@ -1,16 +1,15 @@
 """The application with `--host`. Each host that has been opened is one of Textual's modes."""
 
 import asyncio
-import contextlib
 import signal
 from collections.abc import Mapping
 
 from accelmon.model.run import Run
+from accelmon.sources.source import wait_at_most
 from accelmon.ui.app import Dashboard
 from accelmon.ui.fleet.host_screen import HostScreen
 from accelmon.ui.fleet.overview import Overview
 from accelmon.ui.fleet.state import HostSource, HostState
-from accelmon.ui.state import State
 
 _BETWEEN_LOGINS_S = 0.1  # a jump host's sshd drops logins when too many come at once
 _GATHER_S = 0.2
@@ -34,9 +33,9 @@ class FleetDashboard(Dashboard):
         watched = (host for host in self.hosts if host.opened and not host.outdated)
         return [(host.target, run) for host in watched for run in host.snapshot.runs]
 
-    def _shown_state(self) -> State:
+    def record_fault(self, subject: str, error: BaseException) -> str:
         shown = (host for host in self._host_screens if self._mode_of(host) == self.current_mode)
-        return next(shown, self.state)
+        return next(shown, self.state).record_fault(subject, error)
 
     def _mode_of(self, host: HostState) -> str:
         return f"host {self.hosts.index(host)}"
@@ -69,9 +68,7 @@ class FleetDashboard(Dashboard):
                 with self.state.containing_faults("the overview"):
                     self._overview.update()
                 await asyncio.sleep(_GATHER_S)
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(min(self._source.interval_s, 1) - _GATHER_S):
-                        await self._link_news.wait()
+                await wait_at_most(self._link_news, min(self._source.interval_s, 1) - _GATHER_S)
 
     async def _follow_host(self, host: HostState, delay_s: float) -> None:
         link_state = host.link.state

@@ -1,11 +1,8 @@
 """One host's full dashboard."""
 
-from textual.app import ComposeResult
-
 from accelmon.model import keys
 from accelmon.ui.draw.line import Line, spread, text
 from accelmon.ui.fleet.state import HostState
-from accelmon.ui.foreign import swapped
 from accelmon.ui.screens.main import MainScreen
 from accelmon.ui.widgets.edges import TopLine
 
@@ -29,9 +26,7 @@ class HostScreen(MainScreen):
 
     def __init__(self, state: HostState) -> None:
         super().__init__(state, state.source)
-
-    def compose(self) -> ComposeResult:
-        return swapped(super().compose(), {TopLine: HostTopLine(self._state)})
+        self._top_line = HostTopLine(state)
 
     async def action_unzoom(self) -> None:  # type: ignore[override]
         if self._zoomed:

@@ -3,15 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from textual.app import ComposeResult
-
 from accelmon.model import keys
 from accelmon.text import facts, units
 from accelmon.ui.draw import prose
 from accelmon.ui.draw.line import Line, join, text
 from accelmon.ui.fleet import rows
 from accelmon.ui.fleet.state import HostState
-from accelmon.ui.foreign import swapped
 from accelmon.ui.keys import bindings
 from accelmon.ui.screens.details import Details
 from accelmon.ui.screens.listing import ListScreen
@@ -33,7 +30,6 @@ class HostsPane(ListPane[HostState]):
         self._hosts = hosts
         self._open_host = open_host
         self._listed = list(hosts)
-        self._words: list[str] = []
         self._picked: HostState | None = None
         self.counts = Counter[str]()
 
@@ -41,14 +37,10 @@ class HostsPane(ListPane[HostState]):
         """Not on a key, so that Enter opens the host that the user saw under the cursor."""
         levels = {host: rows.level(host) for host in self._hosts}
         self.counts = Counter(levels.values())
-        matching = filter(self._matches, self._hosts)
+        matching = self.matching(self._hosts)
         self._listed = sorted(matching, key=lambda host: rows.LEVELS.index(levels[host]))
         self._cursor = self._listed.index(self._picked) if self._picked in self._listed else 0
         self.redraw()
-
-    def filter(self, query: str) -> None:
-        self._words = query.lower().split()
-        self.refill()
 
     def items(self) -> Sequence[HostState]:
         return self._listed
@@ -61,23 +53,19 @@ class HostsPane(ListPane[HostState]):
         super().select(index)
 
     def action_details(self) -> None:
-        if self._listed:
-            self._picked = self._listed[self.cursor]
-            self._open_host(self._picked)
+        if host := self.selected():
+            self._picked = host
+            self._open_host(host)
 
     def draw_items(self, items: Sequence[HostState], width: int, height: int) -> list[Line]:
         table = rows.HostTable(self._hosts, width - 2)
         advice = _advice(items[self.cursor], width - 2)[: height // 3]
-        room = height - 1 - len(advice)
-        lines = self.scrolled(lambda host: [table.row(host)], room=room, top=1, always_mark=True)
-        lines += [Line()] * (room - len(lines))
-        return [text(" ") + table.header(), *lines, *(text(" ") + line for line in advice)]
+        lines = self.tabled(table.header(), table.row, height - 1 - len(advice))
+        lines += [Line()] * (height - len(advice) - len(lines))
+        return lines + [text(" ") + line for line in advice]
 
-    def _matches(self, host: HostState) -> bool:
-        if not self._words:
-            return True
-        haystack = " ".join([host.target, *(problem.title for problem in host.problems)]).lower()
-        return all(word in haystack for word in self._words)
+    def search_text(self, item: HostState) -> str:
+        return " ".join([item.target, *(problem.title for problem in item.problems)])
 
 
 def _advice(host: HostState, width: int) -> list[Line]:
@@ -115,10 +103,8 @@ class Overview(ListScreen):
     ) -> None:
         self._hosts = hosts
         self._pane = HostsPane(state, hosts, open_host)
-        super().__init__(self._pane, self._pane.filter, "words in a name or a finding")
-
-    def compose(self) -> ComposeResult:
-        return swapped(super().compose(), {TopLine: Tally(self._pane)})
+        super().__init__(self._pane, "words in a name or a finding")
+        self._top_line = Tally(self._pane)
 
     def update(self) -> None:
         if self not in self.app.screen_stack:
@@ -143,8 +129,7 @@ class Overview(ListScreen):
                 host.source.rescan()
 
     def action_findings(self) -> None:
-        state, hosts = self._pane.state, self._pane.items()
-        host = hosts[self._pane.cursor] if hosts else None
+        state, host = self._pane.state, self._pane.selected()
 
         def findings() -> facts.Facts:
             nothing = host.link_words if host and host.outdated else "Nothing is wrong."

@@ -12,8 +12,6 @@ from accelmon.ui.fleet.state import HostState
 
 LEVELS = ("unreachable", "error", "warning", "connecting", "good")  # worst first
 _MARKS = {"unreachable": "error", "connecting": "info"}
-_TITLES = {"host": "host", "cpu": "CPU", "gpus": "GPUs", "load": "load", "memory": "GPU memory"}
-_TITLES |= {"ram": "RAM", "heat": "max", "sticks": "USB", "status": "status"}
 
 
 def level(host: HostState) -> str:
@@ -29,25 +27,21 @@ def mark(host_level: str) -> Line:
 class HostTable:
     def __init__(self, hosts: Sequence[HostState], width: int) -> None:
         name_width = min(max(4, *(len(host.target) for host in hosts)), width // 4)
-        self._table = Table(
-            [
-                Column("mark", 1),
-                Column("host", name_width),
-                Column("cpu", 4, right=True),
-                Column("ram", 13, right=True, expendable=5),
-                Column("gpus", 4, right=True),
-                Column("bar", 10, expendable=4),
-                Column("load", 4, right=True),
-                Column("memory", 13, right=True, expendable=2),
-                Column("heat", 5, right=True, expendable=1),
-                Column("sticks", 3, right=True, expendable=3),
-                Column("status", 30, width),
-            ],
-            width,
-        )
-
-    def header(self) -> Line:
-        return self._table.header(_TITLES)
+        columns = [
+            Column("mark", 1, title=""),
+            Column("host", name_width),
+            Column("CPU", 4, right=True),
+            Column("RAM", 13, right=True, expendable=5),
+            Column("GPUs", 4, right=True),
+            Column("bar", 10, expendable=4, title=""),
+            Column("load", 4, right=True),
+            Column("GPU memory", 13, right=True, expendable=2),
+            Column("max", 5, right=True, expendable=1),
+            Column("USB", 3, right=True, expendable=3),
+            Column("status", 30, width),
+        ]
+        self._table = Table(columns, width)
+        self.header = self._table.header
 
     def row(self, host: HostState) -> Line:
         cells = {"mark": mark(host_level := level(host)), "host": text(host.target, "strong")}
@@ -62,21 +56,18 @@ class HostTable:
         loads = [gpu.util_percent for gpu in gpus if gpu.util_percent is not None]
         load_percent = fmean(loads) if loads else None
         heats_c = [gpu.temperature_c for gpu in gpus if gpu.temperature_c is not None]
-        memories = [
-            (gpu.memory_used_bytes, gpu.memory_total_bytes)
-            for gpu in gpus
-            if gpu.memory_used_bytes is not None and gpu.memory_total_bytes
-        ]
-        used_bytes, total_bytes = map(sum, zip(*memories, strict=True)) if memories else (None,) * 2
+        known = [g for g in gpus if g.memory_used_bytes is not None and g.memory_total_bytes]
+        used_bytes = sum(gpu.memory_used_bytes or 0 for gpu in known) if known else None
+        total_bytes = sum(gpu.memory_total_bytes or 0 for gpu in known) if known else None
         return {
-            "cpu": text(units.whole(system.cpu_percent, "%")),
-            "ram": text(units.memory(system.memory_used_bytes, system.memory_total_bytes)),
-            "gpus": text(str(len(gpus)), "plain" if gpus else "dim"),
+            "CPU": text(units.whole(system.cpu_percent, "%")),
+            "RAM": text(units.memory(system.memory_used_bytes, system.memory_total_bytes)),
+            "GPUs": text(str(len(gpus)), "plain" if gpus else "dim"),
             "bar": meters.bar(meters.share(load_percent, 100), self._table.widths.get("bar", 0)),
             "load": text(units.whole(load_percent, "%"), "strong"),
-            "memory": text(units.memory(used_bytes, total_bytes)),
-            "heat": text(units.whole(max(heats_c, default=None), "°C")),
-            "sticks": text(str(len(snapshot.sticks)), "plain" if snapshot.sticks else "dim"),
+            "GPU memory": text(units.memory(used_bytes, total_bytes)),
+            "max": text(units.whole(max(heats_c, default=None), "°C")),
+            "USB": text(str(len(snapshot.sticks)), "plain" if snapshot.sticks else "dim"),
         }
 
 

@@ -10,7 +10,7 @@ from accelmon.model.run import Run
 from accelmon.model.snapshot import Probe, Snapshot
 from accelmon.sources.source import Source
 from accelmon.text import units
-from accelmon.ui.foreign import SteadyHistory
+from accelmon.ui.history import SteadyHistory
 from accelmon.ui.state import State
 
 
@@ -58,10 +58,9 @@ class HostState(State):
         """Of a silent host nothing is known but its silence."""
         if not self.outdated:
             return super().findings
-        return (*self._link_findings(), *self.faults.values())
-
-    def _link_findings(self) -> tuple[Finding, ...]:
+        faults = self.faults.values()
         if self.link.state == "failed":
-            return (replace(self.snapshot.findings[0], title=self.link_words),)
-        late = Finding(id=UNREACHABLE, severity="warning", title=self.link_words)
-        return (late,) if self.link.state == "stale" else ()
+            return (replace(self.snapshot.findings[0], title=self.link_words), *faults)
+        if self.link.state == "stale":
+            return (Finding(id=UNREACHABLE, severity="warning", title=self.link_words), *faults)
+        return tuple(faults)

@@ -20,23 +20,14 @@ def all_four(history: DeviceHistory, gpu: Device, width: int, rows_each: int) ->
     """Two by two, each under its name and its value now."""
     size = ((width - _GUTTER) // 2, rows_each)
     total_gib = gpu.memory_total_bytes and round(gpu.memory_total_bytes / _GIB, 1)
+    memory = _graph(history, gpu, "memory_used_bytes", size, top=total_gib, unit=" GiB", per=_GIB)
+    temperature = _graph(history, gpu, "temperature_c", size, top=100, unit="°C")
+    power = _graph(history, gpu, "power_w", size, top=gpu.power_limit_w, unit=" W")
     panels = [
         _titled("Load", summaries.load(gpu), load(history, gpu, size)),
-        _titled(
-            "Memory",
-            summaries.memory(gpu),
-            _graph(history, gpu, "memory_used_bytes", size, top=total_gib, unit=" GiB", per=_GIB),
-        ),
-        _titled(
-            "Temperature",
-            units.whole(gpu.temperature_c, "°C"),
-            _graph(history, gpu, "temperature_c", size, top=100, unit="°C"),
-        ),
-        _titled(
-            "Power",
-            units.power(gpu.power_w, gpu.power_limit_w),
-            _graph(history, gpu, "power_w", size, top=gpu.power_limit_w, unit=" W"),
-        ),
+        _titled("Memory", summaries.memory(gpu), memory),
+        _titled("Temperature", units.whole(gpu.temperature_c, "°C"), temperature),
+        _titled("Power", units.power(gpu.power_w, gpu.power_limit_w), power),
     ]
     return [
         left.fit(size[0] + _GUTTER) + right
@@ -66,11 +57,11 @@ def _graph(
     if not known and field != "util_percent":
         return [text("no readings", "dim")]
     peak = max(known, default=0)
-    return chart.scrolling(
+    return chart.with_axes(
         # Each reading keeps its half of a cell, so the terminal can scroll the graph.
-        values if history.is_odd_slot else [*values, None],
+        lambda _: values if history.is_odd_slot else [*values, None],
         top=top if top and top >= peak else chart.round_up(peak),
-        step_s=history.interval_s,
+        span_s=lambda count: (-count * history.interval_s, 0),
         unit=unit,
         size=size,
         inks=meters.FLOW if field == "memory_used_bytes" else meters.HEAT,

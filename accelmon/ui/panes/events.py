@@ -1,11 +1,11 @@
 """The timeline, newest first."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from accelmon.text import units
-from accelmon.text.facts import Facts
 from accelmon.ui.draw import prose
 from accelmon.ui.draw.line import Line, join, text
+from accelmon.ui.screens.details import Details
 from accelmon.ui.timeline import Event
 from accelmon.ui.widgets.pane import ListPane
 
@@ -19,8 +19,9 @@ class EventsPane(ListPane[Event]):
     def why_empty(self) -> str:
         return "Nothing has happened yet."
 
-    def describe(self, item: Event) -> tuple[str, Callable[[], Facts]]:
-        return "Event", lambda: [("Time", units.date_and_clock(item.time)), ("What", item.text)]
+    def details_of(self, item: Event) -> Details:
+        rows = [("Time", units.date_and_clock(item.time)), ("What", item.text)]
+        return Details(self.state, "Event", lambda: rows)
 
     def draw_items(self, items: Sequence[Event], width: int, height: int) -> list[Line]:
         return self.scrolled(lambda event: [self._row(event)], room=height)

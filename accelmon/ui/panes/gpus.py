@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from accelmon.model.device import Device
 from accelmon.model.snapshot import Probe
-from accelmon.text import summaries, units
+from accelmon.text import facts, gpu_facts, summaries, units
 from accelmon.ui.draw import meters, prose
 from accelmon.ui.draw.columns import Column, Table
 from accelmon.ui.draw.line import Ink, Line, join, spread, text
 from accelmon.ui.panes import device_graphs
-from accelmon.ui.screens.device_details import DeviceDetails
+from accelmon.ui.screens.details import Details
 from accelmon.ui.widgets.pane import ProbePane
 
 _MIN_CARD_ROWS = 3
@@ -37,11 +37,22 @@ class GpuPane(ProbePane[Device]):
         super().select(index)
         self.post_message(self.Aimed(self.items()[index]))
 
-    def action_details(self) -> None:
-        if gpus := self.items():
-            self.app.push_screen(DeviceDetails(self.state, gpus[self.cursor]))
-        else:
-            super().action_details()
+    def details_of(self, item: Device) -> Details:
+        title = f"{summaries.device_label(item)}: {summaries.device_name(item)}"
+        details = Details(
+            self.state,
+            title,
+            lambda: facts.of_listed(self.state.snapshot, item.id, gpu_facts.of_gpu),
+        )
+        details.view.picture = lambda width: self._graphs(item.id, width, details.size.height)
+        return details
+
+    def _graphs(self, device_id: str, width: int, screen_height: int) -> list[Line]:
+        gpu = self.state.snapshot.device(device_id)
+        if gpu is None or gpu.state in ("no-driver", "unknown"):
+            return []
+        rows_each = 9 if screen_height >= 44 else 5 if screen_height >= 30 else 4
+        return [*device_graphs.all_four(self.state.history, gpu, width, rows_each), Line()]
 
     def draw_items(self, items: Sequence[Device], width: int, height: int) -> list[Line]:
         rows = min(height // len(items), _MAX_CARD_ROWS)
@@ -54,7 +65,7 @@ class GpuPane(ProbePane[Device]):
         widths = table.widths
         cells = {"index": text(_tag(gpu), "dim"), "name": _name(gpu, widths["name"])}
         if gpu.state != "ok" or gpu.reason:
-            return table.row_ending_in(cells, _trouble(gpu))
+            return table.row_ending_in(cells, join([_state(gpu), text(gpu.reason or "", "dim")], 2))
         percents = self.state.history.values(gpu.id, "util_percent", widths.get("history", 0))
         history = [percent and percent / 100 for percent in percents]
         cells |= {
@@ -62,9 +73,9 @@ class GpuPane(ProbePane[Device]):
             "load": _load(gpu),
             "history": meters.sparkline(history, widths.get("history", 0)),
             "memory bar": _memory_bar(gpu, widths.get("memory bar", 0)),
-            "memory": _memory(gpu),
+            "memory": text(summaries.memory(gpu)),
             "temperature": _temperature(gpu),
-            "power": _power(gpu),
+            "power": text(summaries.power_or_clock(gpu)),
             "mark": self._mark(gpu),
         }
         return table.row(cells).inked("dim") if gpu.late_s else table.row(cells)
@@ -73,16 +84,15 @@ class GpuPane(ProbePane[Device]):
         left_width = min(58, width * 3 // 5)
         index = text(f"{_tag(gpu)} ", "dim")
         if gpu.state == "ok" and not gpu.reason:
-            sensors = join([self._mark(gpu), _temperature(gpu), _power(gpu)], 2)
+            memory, power = text(summaries.memory(gpu)), text(summaries.power_or_clock(gpu))
+            sensors = join([self._mark(gpu), _temperature(gpu), power], 2)
             name = _name(gpu, left_width - sensors.width - index.width - 1)
             bar_width = left_width - 23
             load_bar = meters.bar(meters.share(gpu.util_percent, 100), bar_width)
             figures = [
                 spread(index + name, sensors, left_width),
                 spread(text("  load  ", "dim") + load_bar, _load(gpu), left_width),
-                spread(
-                    text("  mem   ", "dim") + _memory_bar(gpu, bar_width), _memory(gpu), left_width
-                ),
+                spread(text("  mem   ", "dim") + _memory_bar(gpu, bar_width), memory, left_width),
             ]
             figures += [text("  ") + line for line in self._remarks(gpu, left_width - 2)]
             if gpu.late_s:
@@ -104,8 +114,7 @@ class GpuPane(ProbePane[Device]):
         findings = self.state.snapshot.findings_about(gpu.id)
         label = summaries.device_label(gpu)
         lines = [prose.marked(f.severity, f.title.removeprefix(f"{label} ")) for f in findings]
-        instances = (summaries.mig_instance(each) for each in gpu.mig_instances or ())
-        lines += [text(f"MIG {words}") for words in instances]
+        lines += [text(f"MIG {summaries.mig_instance(each)}") for each in gpu.mig_instances or ()]
         lines += [text(words, "dim") for words in (_activity(gpu), _whereabouts(gpu)) if words]
         return lines + [line for note in gpu.notes for line in prose.wrap(note, width, "dim")]
 
@@ -160,34 +169,20 @@ def _whereabouts(gpu: Device) -> str:
 
 def _state(gpu: Device) -> Line:
     levels = {"denied": "warning", "no-driver": "warning", "lost": "error", "unresponsive": "error"}
-    return prose.marked(
-        levels.get(gpu.state, "info"), "resting" if gpu.state == "ok" else gpu.state
-    )
-
-
-def _trouble(gpu: Device) -> Line:
-    return join([_state(gpu), text(gpu.reason or "", "dim")], 2)
+    label = "resting" if gpu.state == "ok" else gpu.state
+    return prose.marked(levels.get(gpu.state, "info"), label)
 
 
 def _load(gpu: Device) -> Line:
     return text("late" if gpu.late_s else summaries.load(gpu), "strong")
 
 
-def _memory(gpu: Device) -> Line:
-    return text(summaries.memory(gpu))
-
-
 def _memory_bar(gpu: Device, width: int) -> Line:
-    return meters.bar(
-        meters.share(gpu.memory_used_bytes, gpu.memory_total_bytes), width, meters.FLOW
-    )
+    used = meters.share(gpu.memory_used_bytes, gpu.memory_total_bytes)
+    return meters.bar(used, width, meters.FLOW)
 
 
 def _temperature(gpu: Device) -> Line:
     inks: tuple[Ink, ...] = ("plain", "warn", "bad")
     level = sum((gpu.temperature_c or 0) >= limit for limit in _HOT_C)
     return text(units.whole(gpu.temperature_c, "°C"), inks[level])
-
-
-def _power(gpu: Device) -> Line:
-    return text(summaries.power_or_clock(gpu))

@@ -1,14 +1,14 @@
 """Myriad sticks, a line each."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from accelmon.model import keys
 from accelmon.model.device import Device
 from accelmon.text import facts, summaries, units
-from accelmon.text.facts import Facts
 from accelmon.ui.draw.columns import Column, Table
 from accelmon.ui.draw.line import Ink, Line, join, text
 from accelmon.ui.keys import hint
+from accelmon.ui.screens.details import Details
 from accelmon.ui.widgets.pane import ProbePane
 
 _STATE_INKS: dict[str, Ink] = {"booted": "good", "missing": "bad", "wedged": "bad", "idle": "plain"}
@@ -22,34 +22,25 @@ class MyriadPane(ProbePane[Device]):
     def items(self) -> Sequence[Device]:
         return self.state.snapshot.sticks
 
-    def describe(self, item: Device) -> tuple[str, Callable[[], Facts]]:
-        return summaries.device_label(item), lambda: facts.of_listed(
-            self.state.snapshot, item.id, facts.of_stick
+    def details_of(self, item: Device) -> Details:
+        state, title = self.state, summaries.device_label(item)
+        return Details(
+            state, title, lambda: facts.of_listed(state.snapshot, item.id, facts.of_stick)
         )
 
     def select(self, index: int) -> None:
         super().select(index)
         self.post_message(self.Aimed(self.items()[index]))
 
-    @property
     def selected(self) -> Device | None:
-        """The one under the cursor if this pane has the focus, else the first in trouble."""
-        sticks = self.items()
-        troubled = [stick for stick in sticks if stick.needs_recovery]
-        if troubled and not self.has_focus:
-            return troubled[0]
-        return sticks[self.cursor] if sticks else None
+        """Without the focus, the first stick that needs recovery goes before the cursor's."""
+        broken = [stick for stick in self.items() if stick.needs_recovery]
+        return broken[0] if broken and not self.has_focus else super().selected()
 
     def draw_items(self, items: Sequence[Device], width: int, height: int) -> list[Line]:
         port_width, state_width = max(len(s.id) for s in items), max(len(s.state) for s in items)
-        table = Table(
-            [
-                Column("port", port_width),
-                Column("model", 8),
-                Column("state", state_width),
-            ],
-            width - 2,
-        )
+        columns = [Column("port", port_width), Column("model", 8), Column("state", state_width)]
+        table = Table(columns, width - 2)
         troubled = any(stick.needs_recovery for stick in items)
         remark = f"{hint(keys.RECOVER)} · {hint(keys.DISMISS)}" if troubled else ""
         return self.scrolled(lambda stick: [self._row(stick, table)], room=height, remark=remark)
@@ -63,7 +54,5 @@ class MyriadPane(ProbePane[Device]):
         speed_ink: Ink = "warn" if "myriad-slow-link" in troubles else "plain"
         speed = text(units.link_speed(stick.usb.speed_mbps), speed_ink)
         notes = [text(note, "warn") for id_, note in _NOTES.items() if id_ in troubles]
-        return table.row_ending_in(
-            cells | {"state": state},
-            join([speed, text(self.state.holder_of(stick)), *notes], table.gap),
-        )
+        remark = join([speed, text(self.state.holder_of(stick)), *notes], table.gap)
+        return table.row_ending_in(cells | {"state": state}, remark)

@@ -1,14 +1,14 @@
 """OpenCL platforms with their devices, and the drivers that offer none."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from accelmon.model.device import Icd, OpenClDevice, OpenClPlatform
 from accelmon.text import facts, summaries, units
-from accelmon.text.facts import Facts
 from accelmon.ui.draw import prose
 from accelmon.ui.draw.columns import Column, Table
 from accelmon.ui.draw.line import Line, join, spread, text
+from accelmon.ui.screens.details import Details
 from accelmon.ui.widgets.pane import ProbePane
 
 _MAX_ALIKE_APART = 2
@@ -47,11 +47,13 @@ class OpenClPane(ProbePane[_Entry]):
             if device or chosen.type == "CPU":
                 self.post_message(self.Aimed(device))
 
-    def describe(self, item: _Entry) -> tuple[str, Callable[[], Facts]]:
+    def details_of(self, item: _Entry) -> Details:
         if isinstance(owner := item.owner, OpenClPlatform):
-            return units.text(owner.name), lambda: facts.of_platform(owner)
-        findings = self.state.snapshot.findings_about(owner.source)
-        return summaries.icd_name(owner), lambda: facts.of_icd(owner) + facts.of_findings(findings)
+            return Details(self.state, units.text(owner.name), lambda: facts.of_platform(owner))
+        findings = facts.of_findings(self.state.snapshot.findings_about(owner.source))
+        return Details(
+            self.state, summaries.icd_name(owner), lambda: facts.of_icd(owner) + findings
+        )
 
     def draw_items(self, items: Sequence[_Entry], width: int, height: int) -> list[Line]:
         devices = [entry.device for entry in items if entry.device]
@@ -68,10 +70,9 @@ class OpenClPane(ProbePane[_Entry]):
 
     def _row(self, entry: _Entry, table: Table, width: int) -> Line:
         if device := entry.device:
+            count = f"{entry.alike}× " if entry.alike > 1 else ""
             cells = {
-                "name": text(
-                    (f"{entry.alike}× " if entry.alike > 1 else "") + units.text(device.name)
-                ),
+                "name": text(count + units.text(device.name)),
                 "type": text(units.text(device.type), "dim"),
                 "units": text(units.whole(device.compute_units, " CU")),
                 "memory": text(units.size(device.memory_total_bytes)),

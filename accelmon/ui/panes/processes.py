@@ -1,10 +1,7 @@
 """The processes on every device, a line for each on each."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
-
-from textual.message import Message
 
 from accelmon.model import keys
 from accelmon.model.device import Device, DeviceProcess
@@ -13,6 +10,7 @@ from accelmon.text.facts import Facts
 from accelmon.ui.draw.columns import Column, Table
 from accelmon.ui.draw.line import Line, text
 from accelmon.ui.keys import bindings
+from accelmon.ui.screens.details import Details
 from accelmon.ui.state import State
 from accelmon.ui.widgets.pane import ListPane
 
@@ -55,13 +53,9 @@ class ProcessPane(ListPane[ProcessRow]):
     TITLE = "Processes"
     BINDINGS = bindings(keys.ON_PROCESSES, on_list=True)
 
-    @dataclass
-    class SignalWanted(Message):
-        process: DeviceProcess | None
-
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, offer_signals: Callable[[DeviceProcess | None], None]) -> None:
         super().__init__(state)
-        self._words: list[str] = []
+        self._offer_signals = offer_signals
         self._sort, self._reversed = "load", False
         self._picked: object = None
         self._listed: tuple[object, object, list[ProcessRow]] = (None, None, [])
@@ -69,12 +63,8 @@ class ProcessPane(ListPane[ProcessRow]):
     def items(self) -> Sequence[ProcessRow]:
         devices, order = self.state.snapshot.devices, (self._words, self._sort, self._reversed)
         if self._listed[0] is not devices or self._listed[1] != order:
-            rows = (
-                ProcessRow(process, device)
-                for device in devices
-                for process in device.processes or ()
-            )
-            self._listed = (devices, order, self._sorted(list(filter(self._matches, rows))))
+            rows = (ProcessRow(p, device) for device in devices for p in device.processes or ())
+            self._listed = (devices, order, self._sorted(self.matching(rows)))
             # The cursor stays with the process that was picked, wherever that moves to.
             found = (index for index, row in enumerate(self._listed[2]) if row.key == self._picked)
             self._cursor = next(found, self._cursor) if self._picked else self._cursor
@@ -84,8 +74,8 @@ class ProcessPane(ListPane[ProcessRow]):
         self._picked = self.items()[index].key
         super().select(index)
 
-    def filter(self, query: str) -> None:
-        self._words, self._cursor, self._picked = query.lower().split(), 0, None
+    def refill(self) -> None:
+        self._cursor, self._picked = 0, None
         self.redraw()
 
     def why_empty(self) -> str:
@@ -94,12 +84,12 @@ class ProcessPane(ListPane[ProcessRow]):
         hidden = any(d.processes is None and d.state == "ok" for d in self.state.snapshot.devices)
         return f"No process {'that can be seen from here ' if hidden else ''}uses a device."
 
-    def describe(self, item: ProcessRow) -> tuple[str, Callable[[], Facts]]:
+    def details_of(self, item: ProcessRow) -> Details:
         def current() -> Facts:
             row = next((row for row in self.items() if row.key == item.key), None)
             return gpu_facts.of_process(*row) if row else [("", "It has left the device.")]
 
-        return f"Process {item.process.pid}", current
+        return Details(self.state, f"Process {item.process.pid}", current)
 
     def draw_items(self, items: Sequence[ProcessRow], width: int, height: int) -> list[Line]:
         nearby = items[max(0, self.cursor - height) : self.cursor + height]
@@ -109,8 +99,7 @@ class ProcessPane(ListPane[ProcessRow]):
 
     def action_sort_by(self, name: str) -> None:
         self._sort, self._reversed = name, name == self._sort and not self._reversed
-        self._cursor, self._picked = 0, None
-        self.redraw()
+        self.refill()
 
     def action_sort(self, step: int) -> None:
         names = list(_COLUMNS)
@@ -120,18 +109,15 @@ class ProcessPane(ListPane[ProcessRow]):
         self.action_sort_by(self._sort)
 
     def action_signal(self) -> None:
-        rows = self.items()
-        self.post_message(self.SignalWanted(rows[self.cursor].process if rows else None))
+        row = self.selected()
+        self._offer_signals(row.process if row else None)
 
-    def _matches(self, row: ProcessRow) -> bool:
-        if not self._words:
-            return True
-        process, device = row
+    def search_text(self, item: ProcessRow) -> str:
+        process, device = item
         known = (process.pid, process.user, process.name, process.command, process.container)
         where = (summaries.device_label(device), device.id, device.name)
         run = process.run_id and f"run {process.run_id}"
-        haystack = " ".join(str(part) for part in (*known, *where, run) if part).lower()
-        return all(word in haystack for word in self._words)
+        return " ".join(str(part) for part in (*known, *where, run) if part)
 
     def _sorted(self, rows: list[ProcessRow]) -> list[ProcessRow]:
         """Unknown values come last either way, and ties go to the larger user of memory."""

@@ -75,6 +75,7 @@ def _figures(run: Run) -> list[Line]:
         ("stalls", str(len(run.stalls))),
     ]
     if benchmark := run.job.benchmark:
+        compile_s = run.phase_durations_s.get("compile")
         options = engines.of(run.job).options
         settings = {"hint": benchmark.hint, "streams": run.streams, "requests": run.requests}
         rows += [
@@ -86,13 +87,9 @@ def _figures(run: Run) -> list[Line]:
             ("precision", units.text(run.precision)),
             *((name, units.text(value)) for name, value in settings.items() if name in options),
             *facts.listed("input", run.inputs),
-            ("compile", units.milliseconds(_milliseconds(run.phase_durations_s.get("compile")))),
+            ("compile", units.milliseconds(compile_s and compile_s * 1000)),
         ]
     return [
         text(label, "dim").fit(12) + text(value, "strong" if index == 0 else "plain")
         for index, (label, value) in enumerate(rows)
     ]
-
-
-def _milliseconds(seconds: float | None) -> float | None:
-    return None if seconds is None else seconds * 1000

@@ -16,17 +16,6 @@ STATE_INKS: dict[str, Ink] = {
     "failed": "bad",
     "killed": "bad",
 }
-_TITLES = {
-    "id": "#",
-    "started": "started",
-    "name": "what",
-    "device": "device",
-    "state": "state",
-    "bar": "progress",
-    "rate": "FPS",
-    "p50": "p50",
-    "p99": "p99",
-}
 _WIDE = 110
 
 
@@ -39,39 +28,36 @@ class RunTable:
             return max([least, *(cell(run).width for run in runs)])
 
         device_width, name_width = widest(_device, 6), widest(lambda run: text(run.name), 4)
-        self._table = Table(
-            [
-                Column("id", widest(lambda run: text(run.id), 1), right=True),
-                Column("started", 8 if width >= _WIDE else width, expendable=4),
-                Column("name", min(13, name_width), min(40, name_width)),
-                Column("device", min(12, device_width), min(30, device_width)),
-                Column("state", 8, 15 if width >= _WIDE else 8),
-                Column("bar", 8, 200, expendable=3),
-                Column("elapsed", widest(self._elapsed, 7), right=True),
-                Column("rate", widest(self._rate, 4), right=True),
-                Column("p50", 7, right=True, expendable=1),
-                Column("p99", 7, right=True, expendable=2),
-            ],
-            width,
-        )
-
-    def header(self) -> Line:
-        return self._table.header(_TITLES | ({"rate": "rate"} if self._mixed_units else {}))
+        rate_title = "rate" if self._mixed_units else "FPS"
+        columns = [
+            Column("#", widest(lambda run: text(run.id), 1), right=True),
+            Column("started", 8 if width >= _WIDE else width, expendable=4),
+            Column("what", min(13, name_width), min(40, name_width)),
+            Column("device", min(12, device_width), min(30, device_width)),
+            Column("state", 8, 15 if width >= _WIDE else 8),
+            Column("progress", 8, 200, expendable=3),
+            Column("elapsed", widest(self._elapsed, 7), right=True, title=""),
+            Column("rate", widest(self._rate, 4), right=True, title=rate_title),
+            Column("p50", 7, right=True, expendable=1),
+            Column("p99", 7, right=True, expendable=2),
+        ]
+        self._table = Table(columns, width)
+        self.header = self._table.header
 
     def row(self, run: Run) -> Line:
         cells = {
-            "id": text(run.id, "dim"),
+            "#": text(run.id, "dim"),
             "started": text(units.when(run.start_time, self._now_unix_s), "dim"),
-            "name": text(run.name, "strong" if run.active else "plain"),
+            "what": text(run.name, "strong" if run.active else "plain"),
             "device": _device(run),
             "state": text(_stage(run), STATE_INKS.get(run.state, "warn")),
         }
         if remark := _remark(run):
             return self._table.row_ending_in(cells, remark)
         done = meters.share(run.progress_percent, 100)
-        bar = meters.bar(done, self._table.widths.get("bar", 0), meters.FLOW)
+        bar = meters.bar(done, self._table.widths.get("progress", 0), meters.FLOW)
         cells |= {
-            "bar": bar if run.active else bar.inked("dim"),
+            "progress": bar if run.active else bar.inked("dim"),
             "elapsed": self._elapsed(run),
             "rate": self._rate(run),
             "p50": text(units.milliseconds(run.latency_ms.p50)),

@@ -63,14 +63,8 @@ class RunsPane(ListPane[Run]):
         table = RunTable(items, width - 2, self.state.snapshot.time)
         active = sum(other.active for other in items)
         room = max(1, min(len(items), max(active, height // 4), height - 1))
-        lines = [text(" ") + table.header()]
-        lines += self.scrolled(
-            lambda other: [table.row(other)],
-            room=room,
-            top=1,
-            remark=" · ".join(filter(None, (f"run {run.id}", run.name, run.device_name))),
-            always_mark=True,
-        )
+        remark = " · ".join(filter(None, (f"run {run.id}", run.name, run.device_name)))
+        lines = self.tabled(table.header(), table.row, room, remark)
         if height - len(lines) > 8:
             lines.append(Line())
         if (sweep := self.state.sweep) and run.job.sweep and run.job.sweep.id == sweep.id:

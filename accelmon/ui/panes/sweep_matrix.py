@@ -16,12 +16,12 @@ def draw(sweep: SweepResult, width: int, height: int) -> list[Line]:
     columns = zip(map(text, heading), *rows, strict=False)
     widths = [max(line.width for line in column) for column in columns]
     table = Table(
-        [Column(str(at), min(8, most), most + 1) for at, most in enumerate(widths)], width
+        [Column(str(at), min(8, w), w + 1, title=heading[at]) for at, w in enumerate(widths)], width
     )
     # Where it is too tall, the rows up to the one at work are shown.
     states = ({cell.state for cell in cells} for cells in cells_by_row.values())
     working = next((at for at, in_row in enumerate(states) if "running" in in_row), 0)
-    lines = [table.header({str(at): title for at, title in enumerate(heading)})]
+    lines = [table.header()]
     for row in rows[max(0, working + 2 - height) :]:
         lines.append(table.row({str(at): cell for at, cell in enumerate(row)}))
     if sweep.state != "running":

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from textual import events
-from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
@@ -13,7 +12,7 @@ from accelmon.text.facts import Facts
 from accelmon.text.safe import printable
 from accelmon.ui.draw import prose
 from accelmon.ui.draw.line import Ink, Line
-from accelmon.ui.keys import bindings
+from accelmon.ui.keys import bind
 from accelmon.ui.screens.dialog import Dialog
 from accelmon.ui.state import State
 from accelmon.ui.widgets.view import LiveView
@@ -69,22 +68,16 @@ class FactsView(LiveView, can_focus=True):
         self.action_slide(-3)
 
 
-class Details(Dialog[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape,enter,question_mark", "dismiss"),
-        *bindings([keys.QUIT]),
-    ]
+class Details(Dialog):
+    BINDINGS = bind({"escape,enter,question_mark": "dismiss"}, keys.QUIT)
 
     def __init__(
         self, state: State, title: str, facts: Callable[[], Facts], label_ink: Ink = "dim"
     ) -> None:
-        super().__init__()
-        self._view = FactsView(state, facts, label_ink)
-        self._view.border_title = Content(printable(title))
-
-    def compose(self) -> ComposeResult:
-        yield self._view
+        self.view = FactsView(state, facts, label_ink)
+        self.view.border_title = Content(printable(title))
+        super().__init__(self.view)
 
     def on_click(self, event: events.Click) -> None:
-        if event.widget is self or event.y == self._view.outer_size.height - 1:  # "esc closes"
+        if event.widget is self or event.y == self.view.outer_size.height - 1:  # "esc closes"
             self.dismiss()

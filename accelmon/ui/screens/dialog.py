@@ -1,18 +1,23 @@
 """A screen that floats over the one beneath, which stays live."""
 
-from typing import TypeVar
-
+from textual.app import ComposeResult
 from textual.geometry import Region
 from textual.screen import ModalScreen
 from textual.strip import Strip
+from textual.widget import Widget
 
 from accelmon.ui.screens.base import BaseScreen
 from accelmon.ui.tty.driver import strips_of
 
-Result = TypeVar("Result")
 
+class Dialog(ModalScreen[None], BaseScreen):
+    def __init__(self, body: Widget) -> None:
+        super().__init__()
+        self._body = body
 
-class Dialog(ModalScreen[Result], BaseScreen[Result]):
+    def compose(self) -> ComposeResult:
+        yield self._body
+
     def render_lines(self, crop: Region) -> list[Strip]:
         """Textual would tint what lies beneath, which takes longer than all else in a frame."""
         stack = self.app.screen_stack

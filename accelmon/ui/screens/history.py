@@ -8,7 +8,7 @@ from accelmon.model.run import Run
 from accelmon.sources.source import Source
 from accelmon.text import units
 from accelmon.ui.background import in_background
-from accelmon.ui.draw.line import Line, text
+from accelmon.ui.draw.line import Line
 from accelmon.ui.keys import bindings
 from accelmon.ui.panes.run_rows import RunTable
 from accelmon.ui.requests import Requests
@@ -27,14 +27,14 @@ class HistoryPane(ListPane[Run]):
         self._requests = requests
         self._all: Sequence[Run] = ()
         self._matching: Sequence[Run] = ()
-        self._words: list[str] = []
         self.note = "reading…"
 
-    def show(self, runs: Sequence[Run] | None = None, query: str | None = None) -> None:
-        self._all = self._all if runs is None else runs
-        if query is not None:
-            self._words, self._cursor = query.lower().split(), 0
-        self._matching = [run for run in self._all if self._matches(run)]
+    def show(self, runs: Sequence[Run]) -> None:
+        self._all = runs
+        self.refill()
+
+    def refill(self) -> None:
+        self._matching = self.matching(self._all)
         self.redraw()
 
     def items(self) -> Sequence[Run]:
@@ -53,25 +53,17 @@ class HistoryPane(ListPane[Run]):
     def draw_items(self, items: Sequence[Run], width: int, height: int) -> list[Line]:
         nearby = items[max(0, self.cursor - height) : self.cursor + height]
         table = RunTable([*map(self._current, nearby)], width - 2, self.state.snapshot.time)
-        rows = self.scrolled(
-            lambda run: [table.row(self._current(run))],
-            room=height - 1,
-            top=1,
-            remark=self.note,
-            always_mark=True,
+        return self.tabled(
+            table.header(), lambda run: table.row(self._current(run)), height - 1, self.note
         )
-        return [text(" ") + table.header(), *rows]
 
     def _current(self, run: Run) -> Run:
         return self.state.run(run.id) or run
 
-    def _matches(self, run: Run) -> bool:
-        if not self._words:
-            return True
-        date = units.date_and_clock(run.start_time)
-        known = (run.id, run.name, run.state, run.device or "", date, *run.command_line)
-        haystack = " ".join([*known, *(finding.id for finding in run.findings)]).lower()
-        return all(word in haystack for word in self._words)
+    def search_text(self, item: Run) -> str:
+        date = units.date_and_clock(item.start_time)
+        known = (item.id, item.name, item.state, item.device or "", date, *item.command_line)
+        return " ".join([*known, *(finding.id for finding in item.findings)])
 
 
 class HistoryScreen(ListScreen):
@@ -83,8 +75,7 @@ class HistoryScreen(ListScreen):
         self._requests = requests
         self._pane = HistoryPane(state, requests)
         self._baseline: Run | None = None
-        hint = "words in a run's name, command, device, state or date"
-        super().__init__(self._pane, lambda query: self._pane.show(query=query), hint)
+        super().__init__(self._pane, "words in a run's name, command, device, state or date")
 
     def on_mount(self) -> None:
         in_background(self, "reading the history", self._load)

@@ -3,9 +3,8 @@
 import shlex
 from collections.abc import Callable
 from functools import partial
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
-from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Label
@@ -24,6 +23,7 @@ from accelmon.ui.state import State
 from accelmon.ui.widgets.fields import Choice, Field, PathField
 from accelmon.ui.widgets.view import LiveView
 
+_AXES = ("devices", "batches", "hints", "streams")
 _GRID = ("devices", "batches", "repeat")
 _FIELDS = {
     "benchmark": ("device", "model", "hint", "duration", "shape", "engine"),
@@ -35,11 +35,6 @@ _FIELDS = {
 # The option behind each row. The grid's rows hold lists of its values.
 _OPTIONS = {"on device": "device", "duration": "duration_s", "pauses": "longest_pause_s"}
 _OPTIONS |= {"kill after": "kill_after_s", "devices": "device", "batches": "batch", "hints": "hint"}
-
-
-class Decision(NamedTuple):
-    job: Job
-    start: bool
 
 
 class FormNotes(LiveView):
@@ -58,15 +53,15 @@ class FormNotes(LiveView):
         keys = [
             key_hint("enter", "save", "screen.submit(False)"),
             key_hint("ctrl+s", "save and start", "screen.submit(True)"),
-            key_hint("esc", "cancel", "screen.cancel"),
+            key_hint("esc", "cancel", "screen.dismiss"),
         ]
         return [*(notes + [Line()] * height)[: height - 1], join(keys, 3)]
 
 
-class JobForm(Dialog[None]):
+class JobForm(Dialog):
     AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape", "cancel"),
+        Binding("escape", "dismiss"),
         Binding("enter", "submit(False)", priority=True),
         Binding("ctrl+s", "submit(True)"),
         Binding("up", "app.focus_previous"),
@@ -74,58 +69,44 @@ class JobForm(Dialog[None]):
     ]
 
     def __init__(
-        self, state: State, source: Source, first_field: str, decided: Callable[[Decision], None]
+        self, state: State, source: Source, first_field: str, decided: Callable[[Job, bool], None]
     ) -> None:
-        super().__init__()
+        """`decided` gets the job, and whether to start it."""
         self._decided = decided
-        job = state.job
-        benchmark = job.benchmark or Benchmark()
         self._state = state
         self._source = source
+        job = state.job
+        benchmark, sweep = job.benchmark or Benchmark(), job.sweep or Sweep()
         kind = list(_FIELDS)[bool(job.program) + 2 * bool(job.sweep)]
         self._kind = Choice(state, lambda: list(_FIELDS), kind)
         self._engine = Choice(state, lambda: list(engines.ENGINES), benchmark.engine)
-        sweep = job.sweep or Sweep()
-        self._grid = {
-            "devices": Field(" ".join(sweep.devices), "such as CPU GPU; in a command, {device}"),
-            "batches": Field(
-                " ".join(map(str, sweep.batches)), "such as 1 2 4; in a command, {batch}"
-            ),
-            "hints": Field(" ".join(sweep.hints), "optional: latency throughput"),
-            "streams": Field(" ".join(sweep.streams), "optional: 1 2"),
-        }
-        self._repeat = Field(str(sweep.repeat))
         self._device = Choice(state, self._devices, (job.benchmark and job.device) or "CPU")
         self._model = PathField(
             benchmark.model or "", "built in; or type a path, tab completes", source.model_paths
         )
-        self._hint = Choice(state, lambda: HINTS[:2], benchmark.hint)
-        self._duration = Field(_typed(benchmark.duration_s))
-        self._shape = Field(benchmark.shape or "", "the model's own; or e.g. [1,3,224,224]")
-        typed = shlex.join(job.program.arguments) if job.program else ""
-        self._command = Field(typed, "a program and its arguments; no shell")
-        self._uses = Field((job.program and job.device) or "", "optional: MYRIAD, cuda:0, GPU …")
-        self._pause = Field(
-            _typed(job.longest_pause_s), "optional: seconds without progress that are normal"
-        )
-        self._kill_after = Field(
-            _typed(job.kill_after_s), "seconds stalled; else never, or 30 in a sweep"
-        )
         self._notes = FormNotes(state)
+        command = shlex.join(job.program.arguments) if job.program else ""
+        batches = " ".join(map(str, sweep.batches))
+        pause, kill_after = _typed(job.longest_pause_s), _typed(job.kill_after_s)
         self._fields: dict[str, Choice | Field] = {
             "run a": self._kind,
             "device": self._device,
             "model": self._model,
-            "hint": self._hint,
-            "duration": self._duration,
-            "shape": self._shape,
+            "hint": Choice(state, lambda: HINTS[:2], benchmark.hint),
+            "duration": Field(_typed(benchmark.duration_s)),
+            "shape": Field(benchmark.shape or "", "the model's own; or e.g. [1,3,224,224]"),
             "engine": self._engine,
-            "command": self._command,
-            **self._grid,
-            "repeat": self._repeat,
-            "on device": self._uses,
-            "pauses": self._pause,
-            "kill after": self._kill_after,
+            "command": Field(command, "a program and its arguments; no shell"),
+            "devices": Field(" ".join(sweep.devices), "such as CPU GPU; in a command, {device}"),
+            "batches": Field(batches, "such as 1 2 4; in a command, {batch}"),
+            "hints": Field(" ".join(sweep.hints), "optional: latency throughput"),
+            "streams": Field(" ".join(sweep.streams), "optional: 1 2"),
+            "repeat": Field(str(sweep.repeat)),
+            "on device": Field(
+                (job.program and job.device) or "", "optional: MYRIAD, cuda:0, GPU …"
+            ),
+            "pauses": Field(pause, "optional: seconds without progress that are normal"),
+            "kill after": Field(kill_after, "seconds stalled; else never, or 30 in a sweep"),
         }
         self._rows = {
             name: Horizontal(
@@ -133,15 +114,11 @@ class JobForm(Dialog[None]):
             )
             for name, field in self._fields.items()
         }
-        shown = _FIELDS[self._kind.value]
-        self._first_field = first_field if first_field in shown else shown[0]
-
-    def compose(self) -> ComposeResult:
-        with Vertical(classes="dialog") as dialog:
-            dialog.border_title = "Next run"
-            dialog.border_subtitle = "↑ ↓ field · ← → choice"
-            yield from self._rows.values()
-            yield self._notes
+        self._first_field = first_field if first_field in _FIELDS[kind] else _FIELDS[kind][0]
+        body = Vertical(*self._rows.values(), self._notes, classes="dialog")
+        body.border_title = "Next run"
+        body.border_subtitle = "↑ ↓ field · ← → choice"
+        super().__init__(body)
 
     def on_mount(self) -> None:
         self.on_choice_changed()
@@ -165,12 +142,9 @@ class JobForm(Dialog[None]):
         self._notes.error = ""
         self._notes.redraw()
 
-    def action_cancel(self) -> None:
-        self.dismiss(None)
-
     async def action_submit(self, start: bool) -> None:
         try:
-            check = partial(self._check, Decision(self._job(), start))
+            check = partial(self._check, self._job(), start)
         except UserError as error:
             self._notes.error = str(error)
         else:
@@ -180,13 +154,12 @@ class JobForm(Dialog[None]):
                 await keep_type_ahead(finished)
         self._notes.redraw()
 
-    async def _check(self, submitted: Decision) -> None:
-        job = submitted.job
+    async def _check(self, job: Job, start: bool) -> None:
         try:
             checked = await self._source.check(job)
             if self.is_active and job == self._job():  # or the user has typed on meanwhile
                 self.dismiss()
-                self._decided(Decision(job if job.sweep else checked, submitted.start))
+                self._decided(job if job.sweep else checked, start)
         except UserError as error:
             self._notes.error = str(error)
         except Exception as error:
@@ -207,17 +180,16 @@ class JobForm(Dialog[None]):
         ]
 
     def _job(self) -> Job:
-        typed = {row: self._fields[row].value.strip() for row in self._shown_rows()}
+        shown = self._shown_rows()
+        typed = {row: self._fields[row].value.strip() for row in shown}
         command = building.split_command(typed.pop("command")) if "command" in typed else None
-        axes = {_OPTIONS.get(row, row): typed.pop(row) for row in self._grid if row in typed}
+        axes = {_OPTIONS.get(row, row): typed.pop(row) for row in _AXES if row in typed}
         try:
             given = ((OPTIONS[_OPTIONS.get(row, row)], text) for row, text in typed.items() if text)
             values = {option.field: building.parse(option, text) for option, text in given}
             building.validate(job := building.build(values, command, axes or None))
         except building.OptionError as error:
-            rows = (
-                row for row in self._shown_rows() if _OPTIONS.get(row, row) == error.option.field
-            )
+            rows = (row for row in shown if _OPTIONS.get(row, row) == error.option.field)
             raise UserError(f"{next(rows, error.option.flag)}: {error.reason}") from None
         return job
 

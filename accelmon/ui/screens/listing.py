@@ -1,7 +1,6 @@
 """A screen that is one long list, with a filter behind `/`."""
 
-from collections.abc import Callable
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from textual.app import ComposeResult
 
@@ -11,25 +10,24 @@ from accelmon.ui.screens.base import BaseScreen
 from accelmon.ui.screens.details import Details
 from accelmon.ui.widgets.edges import KeyLine, TopLine
 from accelmon.ui.widgets.fields import Field
-from accelmon.ui.widgets.pane import Pane
+from accelmon.ui.widgets.pane import ListPane
 
 
-class ListScreen(BaseScreen[None]):
+class ListScreen(BaseScreen):
     AUTO_FOCUS = "Pane"
     KEYS: ClassVar[tuple[keys.Key, ...]]
     LEGEND: ClassVar[tuple[tuple[str, str], ...]] = ()  # follows the keys in the help
 
-    def __init__(self, pane: Pane, filter_by: Callable[[str], None], filter_hint: str) -> None:
+    def __init__(self, pane: ListPane[Any], filter_hint: str) -> None:
         super().__init__()
         self._list = pane
-        self._key_line = KeyLine(pane.state, self.KEYS)
-        self._filter_by = filter_by
+        self._top_line, self._key_line = TopLine(pane.state), KeyLine(pane.state, self.KEYS)
         self._filter = Field("", filter_hint)
         self._filter.display = False
         pane.border_title = pane.TITLE
 
     def compose(self) -> ComposeResult:
-        yield from (TopLine(self._list.state), self._list, self._filter, self._key_line)
+        yield from (self._top_line, self._list, self._filter, self._key_line)
 
     def on_screen_resume(self) -> None:
         self._key_line.redraw()
@@ -39,7 +37,7 @@ class ListScreen(BaseScreen[None]):
         self.app.push_screen(Details(self._list.state, "Keys", lambda: rows, "key"))
 
     def on_input_changed(self) -> None:
-        self._filter_by(self._filter.value)
+        self._list.filter(self._filter.value)
 
     def on_input_submitted(self) -> None:
         self.set_focus(self._list)

@@ -9,6 +9,7 @@ from textual.containers import Horizontal
 
 from accelmon.model import keys
 from accelmon.model.errors import UserError
+from accelmon.model.job import Job
 from accelmon.sources.source import Source
 from accelmon.text import facts
 from accelmon.ui import layout
@@ -28,7 +29,6 @@ from accelmon.ui.screens.details import Details
 from accelmon.ui.screens.history import HistoryScreen
 from accelmon.ui.screens.processes import Processes
 from accelmon.ui.state import State
-from accelmon.ui.timeline import Event
 from accelmon.ui.widgets.edges import Banner, KeyLine, TopLine
 from accelmon.ui.widgets.pane import Pane, ProbePane
 from accelmon.ui.widgets.view import LiveView
@@ -41,17 +41,19 @@ _LEGEND = [
 ]
 
 
-class MainScreen(BaseScreen[None]):
+class MainScreen(BaseScreen):
     AUTO_FOCUS = "RunsPane"
     KEYS: ClassVar[tuple[keys.Key, ...]] = keys.MAIN
     BINDINGS = bindings(KEYS)
+    REQUESTS = Requests
 
     def __init__(self, state: State, source: Source) -> None:
         super().__init__()
         self._state = state
         self._source = source
+        self._requests = self.REQUESTS(self, state, source, self._redraw)
         self._opencl, self._myriad = OpenClPane(state), MyriadPane(state)
-        self._processes, runs = ProcessPane(state), RunsPane(state)
+        self._processes, runs = ProcessPane(state, self._requests.signal), RunsPane(state)
         self._run_fetcher = RunFetcher(runs, self._source)
         self._rows: list[list[Pane]] = [
             [GpuPane(state)],
@@ -65,17 +67,14 @@ class MainScreen(BaseScreen[None]):
         self._boxes = [Horizontal(*row) for row in self._rows]
         self._zoomed: Pane | None = None
         self._arrangement: object = None
-        self._banner = Banner(state)
-        self._requests = Requests(self, state, self._source, self._redraw)
+        self._top_line, self._banner = TopLine(state), Banner(state)
+        self._key_line = KeyLine(state, self.KEYS)
 
     def compose(self) -> ComposeResult:
         for number, pane in enumerate(self._numbered, 1):
             pane.border_title = f"{number} {pane.TITLE}"
         self._processes.border_title = f"{keys.OPEN_PROCESSES.shown[0]} {self._processes.TITLE}"
-        yield TopLine(self._state)
-        yield self._banner
-        yield from self._boxes
-        yield KeyLine(self._state, self.KEYS)
+        yield from (self._top_line, self._banner, *self._boxes, self._key_line)
 
     def show_snapshot(self) -> None:
         self.update()
@@ -178,18 +177,16 @@ class MainScreen(BaseScreen[None]):
     def action_rescan(self) -> None:
         self._source.rescan()
         self._load_presets()
-        self._state.timeline.add(
-            Event(self._state.snapshot.time, "info", "asked the drivers again")
-        )
+        self._state.add_event("info", "asked the drivers again")
         self._redraw()
 
     def action_change(self, field: str = "device") -> None:
-        from accelmon.ui.screens.job_form import Decision, JobForm  # slow, with its widgets
+        from accelmon.ui.screens.job_form import JobForm  # slow, with its widgets
 
-        def decided(decision: Decision) -> None:
-            self._state.job = decision.job
+        def decided(job: Job, start: bool) -> None:
+            self._state.job = job
             self._redraw()
-            if decision.start:
+            if start:
                 self.action_start()
 
         self.app.push_screen(JobForm(self._state, self._source, field, decided))
@@ -213,16 +210,13 @@ class MainScreen(BaseScreen[None]):
         self.app.push_screen(Processes(self._state, self._requests))
 
     def action_recover(self) -> None:
-        self._requests.recover(self._myriad.selected)
+        self._requests.recover(self._myriad.selected())
 
     def action_dismiss_stick(self) -> None:
-        self._requests.forget(self._myriad.selected)
+        self._requests.forget(self._myriad.selected())
 
     def on_probe_pane_aimed(self, message: ProbePane.Aimed) -> None:
         self._requests.aim(message.device)
-
-    def on_process_pane_signal_wanted(self, message: ProcessPane.SignalWanted) -> None:
-        self._requests.signal(message.process)
 
     def on_runs_pane_picked(self) -> None:
         self.update()

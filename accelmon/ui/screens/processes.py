@@ -13,9 +13,5 @@ class Processes(ListScreen):
     BINDINGS = bindings(KEYS)
 
     def __init__(self, state: State, requests: Requests) -> None:
-        pane = ProcessPane(state)
-        super().__init__(pane, pane.filter, "words in a command, user, device or container")
-        self._requests = requests
-
-    def on_process_pane_signal_wanted(self, message: ProcessPane.SignalWanted) -> None:
-        self._requests.signal(message.process)
+        pane = ProcessPane(state, requests.signal)
+        super().__init__(pane, "words in a command, user, device or container")

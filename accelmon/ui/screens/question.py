@@ -1,16 +1,13 @@
 """A yes-or-no question before something risky. Only `y` means yes."""
 
 from collections.abc import Callable
-from typing import ClassVar
 
-from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.content import Content
 
 from accelmon.model import keys
 from accelmon.ui.draw import prose
 from accelmon.ui.draw.line import Line, join, key_hint
-from accelmon.ui.keys import bindings
+from accelmon.ui.keys import bind
 from accelmon.ui.screens.dialog import Dialog
 from accelmon.ui.state import State
 from accelmon.ui.widgets.view import LiveView
@@ -28,21 +25,14 @@ class _Wording(LiveView):
         return [*prose.wrap(self._words, width), *self.choices(), Line(), join(hints, 4)]
 
 
-class Question(Dialog[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("y", "agree"),
-        Binding("n,escape,enter", "dismiss"),
-        *bindings([keys.QUIT]),
-    ]
+class Question(Dialog):
+    BINDINGS = bind({"y": "agree", "n,escape,enter": "dismiss"}, keys.QUIT)
 
     def __init__(self, state: State, title: str, words: str, if_yes: Callable[[], None]) -> None:
-        super().__init__()
         self._if_yes = if_yes
         self._wording = _Wording(state, words)
         self._wording.border_title = Content(title)
-
-    def compose(self) -> ComposeResult:
-        yield self._wording
+        super().__init__(self._wording)
 
     def action_agree(self) -> None:
         if self.is_active:

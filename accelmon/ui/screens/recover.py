@@ -1,10 +1,7 @@
 """The dialog behind `R`: the steps that may bring a stick back."""
 
 from collections.abc import Sequence
-from typing import ClassVar
 
-from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.content import Content
 
 from accelmon.model import keys
@@ -16,7 +13,7 @@ from accelmon.text.safe import printable
 from accelmon.ui.background import in_background
 from accelmon.ui.draw import prose
 from accelmon.ui.draw.line import Ink, Line, text
-from accelmon.ui.keys import bindings
+from accelmon.ui.keys import bind
 from accelmon.ui.screens.dialog import Dialog
 from accelmon.ui.screens.question import Question
 from accelmon.ui.state import State
@@ -31,9 +28,8 @@ class StepList(ListPane[RecoveryStep]):
         self._source = source
         self._busy = False
         self._adopt(plan, after_step=0)
-        self._news: tuple[str, Ink] = (
-            (f"Not now: {plan.refusal}.", "bad") if plan.refusal else ("", "plain")
-        )
+        self._status = f"Not now: {plan.refusal}." if plan.refusal else ""
+        self._status_ink: Ink = "bad"
 
     def items(self) -> Sequence[RecoveryStep]:
         return self._plan.steps
@@ -45,8 +41,7 @@ class StepList(ListPane[RecoveryStep]):
             remark="enter takes the step · esc closes",
             always_mark=True,
         )
-        news, ink = self._news
-        paragraphs = [prose.wrap(news, width - 2, ink)] if news else []
+        paragraphs = [prose.wrap(self._status, width - 2, self._status_ink)] if self._status else []
         paragraphs += [
             prose.wrap(line, width - 2) for _, line in facts.of_steps([items[self.cursor]])[2:]
         ]
@@ -85,17 +80,10 @@ class StepList(ListPane[RecoveryStep]):
         title = f"Recover {summaries.device_label(plan.device)} ({plan.device.state})"
         self.border_title = Content(printable(title))
 
-    def _tell(self, news: str, ink: Ink) -> None:
-        self._news = (news, ink)
+    def _tell(self, status: str, ink: Ink) -> None:
+        self._status, self._status_ink = status, ink
         self.redraw()
 
 
-class Recover(Dialog[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss"), *bindings([keys.QUIT])]
-
-    def __init__(self, state: State, source: Source, plan: Plan) -> None:
-        super().__init__()
-        self._steps = StepList(state, source, plan)
-
-    def compose(self) -> ComposeResult:
-        yield self._steps
+class Recover(Dialog):
+    BINDINGS = bind({"escape": "dismiss"}, keys.QUIT)

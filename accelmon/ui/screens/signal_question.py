@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 from signal import Signals
-from typing import ClassVar
-
-from textual.binding import Binding, BindingType
 
 from accelmon.model.device import DeviceProcess
 from accelmon.text import summaries, units
 from accelmon.text.safe import shorten
 from accelmon.ui.draw.line import Line, join, option, text
+from accelmon.ui.keys import bind
 from accelmon.ui.screens.question import Question
 from accelmon.ui.state import State
 
@@ -24,11 +22,10 @@ _SIGNALS = {
 
 
 class SignalQuestion(Question):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("left,up,k", "step(-1)"),
-        Binding("right,down,j,tab,space", "step(1)"),
-        Binding("enter", "step(0)"),  # closing on it would look like sending
-    ]
+    # Enter does nothing, since closing on it would look like sending.
+    BINDINGS = bind(
+        {"left,up,k": "step(-1)", "right,down,j,tab,space": "step(1)", "enter": "step(0)"}
+    )
 
     def __init__(self, state: State, process: DeviceProcess, send: Callable[[int], None]) -> None:
         run = f", in run {process.run_id}" if process.run_id else ""

@@ -4,10 +4,8 @@ import asyncio
 import os
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 from textual import events
-from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widgets import Input
 
@@ -15,6 +13,7 @@ from accelmon.model.errors import UserError
 from accelmon.ui.background import in_background
 from accelmon.ui.draw.line import Line, join, option, text
 from accelmon.ui.input_order import keep_type_ahead
+from accelmon.ui.keys import bind
 from accelmon.ui.state import State
 from accelmon.ui.tty.driver import FaultBarrier
 from accelmon.ui.widgets.view import LiveView
@@ -23,10 +22,7 @@ from accelmon.ui.widgets.view import LiveView
 class Choice(LiveView, can_focus=True):
     """One of a few options, all in sight where they fit."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("left", "step(-1)"),
-        Binding("right,space", "step(1)"),
-    ]
+    BINDINGS = bind({"left": "step(-1)", "right,space": "step(1)"})
 
     def __init__(self, state: State, options: Callable[[], Sequence[str]], value: str) -> None:
         super().__init__(state)

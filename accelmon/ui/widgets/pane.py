@@ -1,6 +1,6 @@
 """A bordered pane with a list in it: a cursor, scrolling and details."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
@@ -49,6 +49,7 @@ class ListPane(Pane, Generic[Item]):
     def __init__(self, state: State) -> None:
         super().__init__(state)
         self._cursor = 0
+        self._words: list[str] = []  # of the filter
         self._first_shown = 0
         self._item_at_y: dict[int, int] = {}
 
@@ -61,8 +62,11 @@ class ListPane(Pane, Generic[Item]):
     def why_empty(self) -> str:
         raise NotImplementedError
 
-    def describe(self, item: Item) -> tuple[str, Callable[[], Facts]]:
-        """The title of an item's details, and a function that gives them as they are now."""
+    def details_of(self, item: Item) -> Details:
+        raise NotImplementedError
+
+    def search_text(self, item: Item) -> str:
+        """The text in which the filter looks for its words."""
         raise NotImplementedError
 
     def describe_emptiness(self) -> Facts:
@@ -72,6 +76,23 @@ class ListPane(Pane, Generic[Item]):
     def cursor(self) -> int:
         last = len(self.items()) - 1  # first, because a list that has changed may move the cursor
         return min(self._cursor, last)
+
+    def selected(self) -> Item | None:
+        return items[self.cursor] if (items := self.items()) else None
+
+    def filter(self, query: str) -> None:
+        self._words, self._cursor = query.lower().split(), 0
+        self.refill()
+
+    def refill(self) -> None:
+        """Called when the filter has changed."""
+        self.redraw()
+
+    def matching(self, items: Iterable[Item]) -> list[Item]:
+        if not self._words:
+            return list(items)
+        texts = ((item, self.search_text(item).lower()) for item in items)
+        return [item for item, found in texts if all(word in found for word in self._words)]
 
     def select(self, index: int) -> None:
         self._cursor = index
@@ -116,6 +137,15 @@ class ListPane(Pane, Generic[Item]):
                 lines.append(text("▸" if pointed and offset == 0 else " ", "key") + line.fit(width))
         return lines
 
+    def tabled(
+        self, header: Line, draw_row: Callable[[Item], Line], room: int, remark: str = ""
+    ) -> list[Line]:
+        """A header and `room` rows, with the cursor shown even without the focus."""
+        rows = self.scrolled(
+            lambda item: [draw_row(item)], room=room, top=1, remark=remark, always_mark=True
+        )
+        return [text(" ") + header, *rows]
+
     def clicked(self, y: int, *, twice: bool) -> None:
         if self._item_at_y.get(y, len(self.items())) < len(self.items()):  # it may have shrunk
             self.select(self._item_at_y[y])
@@ -127,11 +157,10 @@ class ListPane(Pane, Generic[Item]):
             self.select(max(0, min(self.cursor + step, len(items) - 1)))
 
     def action_details(self) -> None:
-        items = self.items()
-        title, details = (
-            self.describe(items[self.cursor]) if items else (self.TITLE, self.describe_emptiness)
-        )
-        self.app.push_screen(Details(self.state, title, details))
+        if item := self.selected():
+            self.app.push_screen(self.details_of(item))
+        else:
+            self.app.push_screen(Details(self.state, self.TITLE, self.describe_emptiness))
 
     def on_mouse_scroll_down(self, _: events.MouseScrollDown) -> None:
         self.action_move(1)
