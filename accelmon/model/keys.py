@@ -23,14 +23,14 @@ class Key(NamedTuple):
         return [self.shown_as] if self.shown_as else [_SHOWN_AS.get(n, n) for n in self.names]
 
 
-def _unlisted(*keys: Key) -> list[Key]:
+def _not_in_footer(*keys: Key) -> list[Key]:
     return [key._replace(in_footer=False) for key in keys]
 
 
-QUIT = Key({"q": "app.quit"}, "quit", "Quit. Runs carry on; `accelmon stop ID` stops one")
+QUIT = Key({"q": "app.quit"}, "quit", "Quit. Runs keep running; `accelmon stop ID` stops one")
 HELP = Key({"?": "screen.help"}, "help", "This list")
 START = Key({"b": "screen.start"}, "start", "Start what Actions shows, on the device you select")
-CHANGE = Key({"n": "screen.change"}, "change", "Change it: a benchmark, a command or a sweep")
+CHANGE = Key({"n": "screen.change"}, "change", "Set the next run: benchmark, command or sweep")
 STOP = Key({"s": "screen.stop"}, "stop", "Stop the selected run and keep its result")
 RERUN = Key({"r": "screen.rerun"}, "rerun", "Run the selected run again")
 RECOVER = Key({"R": "screen.recover"}, "recover", "Recover a Myriad")
@@ -38,14 +38,14 @@ DISMISS = Key({"x": "screen.dismiss_stick"}, "dismiss", "Dismiss a missing Myria
 OPEN_PROCESSES = Key({"p": "screen.processes"}, "processes", "Processes on the devices")
 FINDINGS = Key({"f": "screen.findings"}, "findings", "Current findings, with evidence and fixes")
 RESCAN = Key({"f5,ctrl+r": "screen.rescan"}, "rescan", "Retry OpenCL, OpenVINO and failed probes")
-COMPARE = Key({"c": "screen.compare"}, "compare", "On one run and then on another, compare them")
-FILTER = Key({"/": "screen.filter"}, "filter", "Show only the rows that hold some words")
-PAUSE = Key({"space": "screen.pause"}, "pause", "Pause the replay, or play on")
+COMPARE = Key({"c": "screen.compare"}, "compare", "On one run and then on another, compare the two")
+FILTER = Key({"/": "screen.filter"}, "filter", "Show only the rows that contain the words you type")
+PAUSE = Key({"space": "screen.pause"}, "pause", "Pause or resume the replay")
 DETAILS = Key({"enter": "details"}, "details", "Details, or why a pane is empty", on_list=True)
-MOVES = _unlisted(
+MOVES = _not_in_footer(
     Key({"up,k": "move(-1)", "down,j": "move(1)"}, "move", "Select a row", on_list=True),
     Key({"pageup": "move(-10)", "pagedown": "move(10)"}, "page", "Move 10 rows", on_list=True),
-    Key({"home": "move(-1000000)", "end": "move(1000000)"}, "jump", "Go to an end", on_list=True),
+    Key({"home": "move(-1000000)", "end": "move(1000000)"}, "jump", "Top or bottom", on_list=True),
 )
 ON_PROCESSES = (
     Key({"o,>": "sort(1)", "<": "sort(-1)"}, "sort", "Sort the processes", on_list=True),
@@ -62,12 +62,12 @@ MAIN = (
     QUIT,
     HELP,
     START,
-    *_unlisted(CHANGE, RERUN),
+    *_not_in_footer(CHANGE, RERUN),
     STOP,
-    Key({"d": "screen.doctor"}, "doctor", "Doctor: each device's first broken link, and its fix"),
+    Key({"d": "screen.doctor"}, "doctor", "Doctor: each device's first failed check, and the fix"),
     Key({"h": "screen.history"}, "history", "History: all runs, to open, rerun or compare"),
     OPEN_PROCESSES,
-    *_unlisted(*ON_PROCESSES, RECOVER, DISMISS),
+    *_not_in_footer(*ON_PROCESSES, RECOVER, DISMISS),
     FINDINGS,
     Key(
         {str(n): f"screen.zoom({n})" for n in range(1, 7)} | {"escape": "screen.unzoom"},
@@ -107,6 +107,6 @@ HOSTS = (
 )
 TO_HOSTS = Key({"escape": "screen.unzoom"}, "hosts", "Back to all hosts", click="app.overview")
 _BACK = ("back", "Clear the filter, or go back")
-_OF_LISTS = (FILTER, *MOVES, *_unlisted(HELP, QUIT))
-HISTORY = (Key({"escape,h": "screen.back"}, *_BACK), DETAILS, RERUN, STOP, COMPARE, *_OF_LISTS)
-PROCESSES = (Key({"escape,p": "screen.back"}, *_BACK), DETAILS, *ON_PROCESSES, *_OF_LISTS)
+_LIST_KEYS = (FILTER, *MOVES, *_not_in_footer(HELP, QUIT))
+HISTORY = (Key({"escape,h": "screen.back"}, *_BACK), DETAILS, RERUN, STOP, COMPARE, *_LIST_KEYS)
+PROCESSES = (Key({"escape,p": "screen.back"}, *_BACK), DETAILS, *ON_PROCESSES, *_LIST_KEYS)

@@ -1,4 +1,4 @@
-"""The probes of this user's own files, which may lie on a share that has stopped answering."""
+"""The probes of this user's own files, which may be on a network share that hangs."""
 
 from collections.abc import AsyncIterator, Callable
 from dataclasses import replace

@@ -193,7 +193,7 @@ class LocalSource:
         key: Hashable = None,
         timeout_s: float = _MANY_FILES_TIMEOUT_S,
     ) -> T:
-        """Each kind of request has its own threads, so stuck reads never bar a stop."""
+        """Each kind of request has its own threads, so stuck reads never block a stop."""
         calls = self._calls.setdefault(subject, TimedCalls(timeout_s))
         try:
             return await calls.call_async(subject, work, key)
@@ -209,7 +209,7 @@ class LocalSource:
         try:
             return await self._call(subject, work, object(), timeout_s)  # never shared
         except StuckError as error:
-            raise UserError(f"{error}; what is stuck may still take effect") from None
+            raise UserError(f"{error}; the stuck request may still take effect") from None
 
     async def _act_on_hardware(
         self, subject: str, work: Callable[[], T], timeout_s: float = _ACTION_TIMEOUT_S

@@ -28,7 +28,7 @@ _CLOCK_DRIFT = 1.001
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class _Served:
+class _ServerLine:
     line: int
     snapshot: dict[str, Any] | None = None
     taken_s: float = 0  # on that host's monotonic clock
@@ -46,42 +46,42 @@ class RemoteSource(methods.Forwarding):
         self._host = host
         self._late_after_s = 2 * interval_s + 1
         self._latest: Snapshot | None = None
-        self._taken_s = time.monotonic()  # when the latest was, on our clock
-        self._trouble: UnreachableError | None = None
+        self._taken_s = time.monotonic()  # when the latest was taken, on our clock
+        self._error: UnreachableError | None = None
         self._link: ssh.SshConnection | None = None
         self._brief = False
         self._ids = itertools.count(1)
         self._waiting: dict[int, tuple[str, asyncio.Future[Any]]] = {}
-        self._news, self._retry = asyncio.Event(), asyncio.Event()
+        self._updated, self._retry = asyncio.Event(), asyncio.Event()
 
     async def snapshots(self) -> AsyncGenerator[Snapshot, None]:
-        """While the host is silent, its last one comes again, marked as old."""
-        keeper = asyncio.create_task(self._stay_connected())
+        """While the host sends nothing, its last snapshot is repeated, marked as old."""
+        connection = asyncio.create_task(self._stay_connected())
         try:
-            while not keeper.done():
-                self._news.clear()
-                yield self._aged()
+            while not connection.done():
+                self._updated.clear()
+                yield self._snapshot_with_age()
                 fresh_for_s = self._taken_s + self._late_after_s - time.monotonic()
-                await wait_at_most(self._news, 1 if self._trouble else max(1, fresh_for_s))
-            keeper.result()
+                await wait_at_most(self._updated, 1 if self._error else max(1, fresh_for_s))
+            connection.result()
         finally:
-            keeper.cancel()
-            await asyncio.wait([keeper])
+            connection.cancel()
+            await asyncio.wait([connection])
 
     def rescan(self) -> None:
         self._retry.set()
         if self._link:
             self._link.send(Request(rescan=True))
 
-    def be_brief(self, brief: bool) -> None:
-        """While a host is out of sight, its snapshots can do without processes and the like."""
+    def set_brief(self, brief: bool) -> None:
+        """While a host is not on screen, its snapshots can omit processes and other details."""
         self._brief = brief
         if self._link:
             self._link.send(Request(brief=brief))
 
     async def forward(self, method: str, arguments: dict[str, Any]) -> Any:
         if self._link is None:
-            why = self._trouble.finding.title if self._trouble else "not taking requests"
+            why = self._error.finding.title if self._error else "not taking requests"
             raise UserError(f"{self._host.target} is {why}")
         answer = asyncio.get_running_loop().create_future()
         self._waiting[request_id := next(self._ids)] = (method, answer)
@@ -97,10 +97,10 @@ class RemoteSource(methods.Forwarding):
             try:
                 await self._follow()
             except Exception as error:
-                self._lose(trouble := ssh_trouble.of_exception(error))
+                self._on_disconnect(failure := ssh_trouble.of_exception(error))
                 if self._taken_s - began_s > _MAX_RETRY_S:  # it had been working
                     delay_s = _FIRST_RETRY_S
-                wait_s = _RETRY_LOGIN_S if trouble.reason in ssh_trouble.LOGIN_FAILURES else delay_s
+                wait_s = _RETRY_LOGIN_S if failure.reason in ssh_trouble.LOGIN_FAILURES else delay_s
             self._retry.clear()
             await wait_at_most(
                 self._retry, wait_s * random.uniform(1, 1.25)
@@ -108,9 +108,11 @@ class RemoteSource(methods.Forwarding):
             delay_s = min(2 * delay_s, _MAX_RETRY_S)
 
     async def _follow(self) -> None:
-        flags = ["--serve", "--interval", f"{self.interval_s:g}", *["--readonly"] * self.readonly]
+        flags = ["--serve", "--interval", f"{self.interval_s:g}"]
+        if self.readonly:
+            flags.append("--readonly")
         unpacker, numbers = wire.Unpacker(), itertools.count()
-        their_last_s = None
+        last_taken_s = None
         async with ssh.connected(self._host, "stream", *flags) as link:
             timeout_s = link.first_answer_s
             while True:
@@ -118,16 +120,16 @@ class RemoteSource(methods.Forwarding):
                 with _readable():
                     if "line" not in message:  # a plain `stream`, which can be watched
                         self._take(vetted(codec.convert(message, Snapshot)), None)
-                    elif (served := codec.convert(message, _Served)).line != next(numbers):
+                    elif (served := codec.convert(message, _ServerLine)).line != next(numbers):
                         raise ssh_trouble.of_noise(self._host, "a damaged line", "")
                     elif served.snapshot is None:
-                        self._settle(served, unpacker)
+                        self._take_reply(served, unpacker)
                     else:
-                        step_s = None if their_last_s is None else served.taken_s - their_last_s
+                        step_s = None if last_taken_s is None else served.taken_s - last_taken_s
                         if self._link is None:
                             self._link = link
-                            self.be_brief(self._brief)
-                        their_last_s = served.taken_s
+                            self.set_brief(self._brief)
+                        last_taken_s = served.taken_s
                         self._take(unpacker.snapshot(served.snapshot), step_s)
                 timeout_s = self._late_after_s + self.interval_s + 4
 
@@ -135,10 +137,10 @@ class RemoteSource(methods.Forwarding):
         """A snapshot that has queued on a slow link is as old as the time that it took."""
         now_s = time.monotonic()
         due_s = now_s if step_s is None else self._taken_s + max(0, step_s) * _CLOCK_DRIFT
-        self._latest, self._taken_s, self._trouble = snapshot, min(now_s, due_s), None
-        self._news.set()
+        self._latest, self._taken_s, self._error = snapshot, min(now_s, due_s), None
+        self._updated.set()
 
-    def _settle(self, served: _Served, unpacker: wire.Unpacker) -> None:
+    def _take_reply(self, served: _ServerLine, unpacker: wire.Unpacker) -> None:
         if served.reply not in self._waiting:
             return
         method, answer = self._waiting[served.reply]
@@ -151,21 +153,21 @@ class RemoteSource(methods.Forwarding):
             answer.set_exception(UserError(shorten(served.error, 2000)))
         del self._waiting[served.reply]
 
-    def _lose(self, trouble: UnreachableError) -> None:
-        self._link, self._trouble = None, trouble
-        words = f"{self._host.target} was lost before it answered, so it may or may not have acted"
+    def _on_disconnect(self, unreachable: UnreachableError) -> None:
+        self._link, self._error = None, unreachable
+        message = f"lost the connection to {self._host.target}; the request may have been done"
         for _, answer in self._waiting.values():
             if not answer.done():
-                answer.set_exception(UserError(words))
+                answer.set_exception(UserError(message))
         self._waiting.clear()
-        self._news.set()
+        self._updated.set()
 
-    def _aged(self) -> Snapshot:
+    def _snapshot_with_age(self) -> Snapshot:
         age_s = time.monotonic() - self._taken_s
         snapshot = self._latest or Snapshot(host=self._host.target, time=time.time())
         state: ProbeState = "ok" if age_s < self._late_after_s else "stale"
-        state = "failed" if self._trouble else state if self._latest else "starting"
-        reason = self._trouble.reason if self._trouble else None
+        state = "failed" if self._error else state if self._latest else "starting"
+        reason = self._error.reason if self._error else None
         link = Probe(
             name=LINK_PROBE, state=state, age_s=age_s if self._latest else None, error=reason
         )
@@ -175,7 +177,7 @@ class RemoteSource(methods.Forwarding):
         return replace(
             snapshot,
             devices=tuple(replace(device, late_s=age_s) for device in snapshot.devices),
-            findings=(*([self._trouble.finding] if self._trouble else []), *snapshot.findings),
+            findings=(*([self._error.finding] if self._error else []), *snapshot.findings),
         )
 
 
@@ -194,5 +196,6 @@ def _readable() -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        reason, evidence = "it sent what this version can't read", (shorten(str(error), 200),)
+        reason = "the host sent data that this version can't read"
+        evidence = (shorten(str(error), 200),)
         raise UnreachableError(reason, ssh_trouble.SAME_VERSION, evidence) from None

@@ -1,4 +1,4 @@
-"""A recording as a source, with a player's controls. It answers only what the snapshots tell."""
+"""A recording as a source, with a player's controls. Answers come from the snapshots alone."""
 
 import asyncio
 import time
@@ -15,7 +15,7 @@ from accelmon.sources.recording import Recording
 from accelmon.sources.source import wait_at_most
 from accelmon.threads import in_thread
 
-REFUSAL = "this is a replay: nothing can be asked of the machine, or done on it"
+REFUSAL = "this is a replay: requests and actions need a live machine"
 SPEEDS = (0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)
 _MAX_GAP_INTERVALS = 3  # a pause in the recording is not waited out
 _MAX_RUNS = 1000
@@ -29,36 +29,36 @@ class ReplaySource(methods.Forwarding):
         self.recording = recording
         self.interval_s = recording.interval_s
         self.speed: float = 1
-        self.paused = self.hurrying = self.ended = False
-        self._steered = asyncio.Event()
+        self.paused = self.seeking = self.ended = False
+        self._changed = asyncio.Event()  # set by the controls
         self._runs: dict[str, tuple[Run, deque[Sample]]] = {}  # oldest first
 
     async def snapshots(self) -> AsyncGenerator[Snapshot, None]:
-        """Every one of them, at any speed. The last comes twice: once more when it has `ended`."""
+        """Every snapshot, at any speed. The last comes twice: once more when it has `ended`."""
         shown, shown_s = self.recording.first, time.monotonic()
         while True:
             self._remember(shown)
             yield shown
-            if (coming := await in_thread(self.recording.next)) is None:
+            if (following := await in_thread(self.recording.next)) is None:
                 break
-            gap_s = min(max(0, coming.time - shown.time), _MAX_GAP_INTERVALS * self.interval_s)
-            shown, shown_s = coming, await self._wait_out(gap_s, shown_s)
-        self.ended, self.hurrying = True, False
+            gap_s = min(max(0, following.time - shown.time), _MAX_GAP_INTERVALS * self.interval_s)
+            shown, shown_s = following, await self._wait_for_gap(gap_s, shown_s)
+        self.ended, self.seeking = True, False
         yield shown
         await asyncio.Future()
 
     def toggle_pause(self) -> None:
-        self.paused, self.hurrying = self.hurrying or not self.paused, False
-        self._steered.set()
+        self.paused, self.seeking = self.seeking or not self.paused, False
+        self._changed.set()
 
     def change_speed(self, steps: int) -> None:
         self.speed = SPEEDS[max(0, min(SPEEDS.index(self.speed) + steps, len(SPEEDS) - 1))]
-        self._steered.set()
+        self._changed.set()
 
-    def hurry(self) -> None:
+    def seek(self) -> None:
         """Go on without waiting, until paused."""
-        self.hurrying = not self.ended
-        self._steered.set()
+        self.seeking = not self.ended
+        self._changed.set()
 
     def rescan(self) -> None:
         """There is no probe to ask."""
@@ -87,14 +87,14 @@ class ReplaySource(methods.Forwarding):
         runs = (run for run, _ in self._runs.values())
         return sweep.result([run for run in runs if run.job.sweep and run.job.sweep.id == plan.id])
 
-    async def _wait_out(self, gap_s: float, since_s: float) -> float:
+    async def _wait_for_gap(self, gap_s: float, since_s: float) -> float:
         """Returns when the gap was due to end, so that delays do not add up."""
-        while not self.hurrying:
-            self._steered.clear()
+        while not self.seeking:
+            self._changed.clear()
             due_s = since_s + gap_s / self.speed
             if not self.paused and time.monotonic() >= due_s:
                 return max(due_s, time.monotonic() - 0.1)
-            await wait_at_most(self._steered, None if self.paused else due_s - time.monotonic())
+            await wait_at_most(self._changed, None if self.paused else due_s - time.monotonic())
         return time.monotonic()
 
     def _remember(self, snapshot: Snapshot) -> None:

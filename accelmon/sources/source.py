@@ -1,4 +1,4 @@
-"""All that the screen knows of the world."""
+"""The interface through which the dashboard reads a machine and acts on it."""
 
 import asyncio
 import contextlib
@@ -42,7 +42,7 @@ class Source(Protocol):
         """Ask a run to stop. Snapshots show when it has. `force` does not wait for a boot."""
 
     async def signal(self, process: DeviceProcess, number: int) -> None:
-        """Refused while it boots a Myriad."""
+        """Refused while the process boots a Myriad."""
 
     async def history(self, most: int | None) -> tuple[Run, ...]:
         """Runs, newest first."""
@@ -54,7 +54,7 @@ class Source(Protocol):
         """A run's last lines of output."""
 
     async def run(self, run_id: str) -> Run:
-        """One run, with the findings that are too dear to work out for a whole list."""
+        """One run, with the findings that are too slow to compute for a whole list."""
 
     async def sweep(self, run_id: str) -> SweepResult:
         """The sweep that this run is part of."""

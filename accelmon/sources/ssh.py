@@ -32,8 +32,8 @@ _NEWER_OPTIONS = {"StdinNull": "no", "SessionType": "default", "ForkAfterAuthent
 _CHUNK_BYTES = 2**16
 _KEPT_BYTES = 4096  # of what is not JSON, as evidence
 _MAX_NOISE_LINES = 10_000
-_WORK_BEFORE_REST_S = 0.02
-_MAX_REST_S = 2
+_THROTTLE_AFTER_S = 0.02
+_MAX_THROTTLE_S = 2
 
 
 class SshConnection:
@@ -46,18 +46,18 @@ class SshConnection:
         self._process = process
         self._input, self._output = process.stdin, process.stdout
         self._unread = bytearray()
-        self._said = b""
-        self._noise: str | None = None  # what it has sent since its last message
+        self._diagnostics = b""
+        self._noise: str | None = None  # what the host has sent since its last message
         self._worked_s = 0.0
         self._resumed_s = time.thread_time()
-        self.hearing = asyncio.create_task(self._hear(process.stderr))
+        self.stderr_reader = asyncio.create_task(self._read_stderr(process.stderr))
 
     def send(self, message: object) -> None:
         if not self._input.is_closing():
             self._input.write(codec.to_json(message).encode() + b"\n")
 
     async def receive(self, timeout_s: float) -> dict[str, Any]:
-        """The next object that has our schema. Other lines are passed over."""
+        """The next object that has our schema. Other lines are skipped."""
         deadline_s = asyncio.get_running_loop().time() + timeout_s
         for _ in range(_MAX_NOISE_LINES):
             line = await self._line(deadline_s, timeout_s)
@@ -65,11 +65,11 @@ class SshConnection:
             with contextlib.suppress(ValueError):
                 if start >= 0 and "schema" in (message := codec.read(line[start:], dict[str, Any])):
                     self._noise = None
-                    return _of_our_schema(message)
+                    return _check_schema(message)
             if line.strip():
                 self._keep(line[:200] + b"\n")
-                self._noise = self._noise or "text that is no snapshot"
-        raise ssh_trouble.of_noise(self._host, "a flood of text", self._words)
+                self._noise = self._noise or "text that is not a snapshot"
+        raise ssh_trouble.of_noise(self._host, "a flood of text", self._diagnostic_text)
 
     async def _line(self, deadline_s: float, timeout_s: float) -> bytes:
         searched, too_long = 0, False
@@ -90,8 +90,8 @@ class SshConnection:
     async def _chunk(self, deadline_s: float, timeout_s: float) -> bytes:
         # A host that sends without pause gets a tenth of the time, and no more.
         self._worked_s += time.thread_time() - self._resumed_s
-        if self._worked_s > _WORK_BEFORE_REST_S:
-            await asyncio.sleep(min(9 * self._worked_s, _MAX_REST_S))
+        if self._worked_s > _THROTTLE_AFTER_S:
+            await asyncio.sleep(min(9 * self._worked_s, _MAX_THROTTLE_S))
             self._worked_s = 0
         try:
             async with asyncio.timeout_at(deadline_s):
@@ -99,26 +99,26 @@ class SshConnection:
                 self._resumed_s = time.thread_time()
                 if chunk and asyncio.get_running_loop().time() < deadline_s:
                     return chunk
-                await asyncio.wait([self.hearing])
+                await asyncio.wait([self.stderr_reader])
                 code = await self._process.wait()
         except TimeoutError:
             code = None
         if self._noise and not code:
-            raise ssh_trouble.of_noise(self._host, self._noise, self._words)
+            raise ssh_trouble.of_noise(self._host, self._noise, self._diagnostic_text)
         if code is None:
-            raise ssh_trouble.of_silence(self._host, timeout_s, self._words)
-        raise ssh_trouble.of_exit(self._host, code, self._words)
+            raise ssh_trouble.of_silence(self._host, timeout_s, self._diagnostic_text)
+        raise ssh_trouble.of_exit(self._host, code, self._diagnostic_text)
 
     @property
-    def _words(self) -> str:
-        return self._said.decode(errors="replace")
+    def _diagnostic_text(self) -> str:
+        return self._diagnostics.decode(errors="replace")
 
-    def _keep(self, said: bytes) -> None:
-        self._said = (self._said + said)[-_KEPT_BYTES:]
+    def _keep(self, data: bytes) -> None:
+        self._diagnostics = (self._diagnostics + data)[-_KEPT_BYTES:]
 
-    async def _hear(self, errors: asyncio.StreamReader) -> None:
-        while said := await errors.read(_CHUNK_BYTES):
-            self._keep(said)
+    async def _read_stderr(self, errors: asyncio.StreamReader) -> None:
+        while data := await errors.read(_CHUNK_BYTES):
+            self._keep(data)
             await asyncio.sleep(0.01)  # so that a flood costs little
 
 
@@ -137,8 +137,8 @@ async def connected(host: RemoteHost, *arguments: str) -> AsyncIterator[SshConne
         try:
             yield link
         finally:
-            link.hearing.cancel()
-            await asyncio.wait([link.hearing])
+            link.stderr_reader.cancel()
+            await asyncio.wait([link.stderr_reader])
 
 
 async def _configuration(host: RemoteHost, command: str) -> dict[str, str]:
@@ -193,8 +193,8 @@ async def _running_ssh(
                 await process.communicate(b"\n")  # which closes its pipes
 
 
-def _of_our_schema(message: dict[str, Any]) -> dict[str, Any]:
+def _check_schema(message: dict[str, Any]) -> dict[str, Any]:
     if message["schema"] != codec.SCHEMA:
-        told = f"It sends schema {message['schema']!r:.20}; this one reads schema {codec.SCHEMA}."
-        raise UnreachableError("its accelmon is another version", ssh_trouble.SAME_VERSION, (told,))
+        detail = f"The host sends schema {message['schema']!r:.20}, not {codec.SCHEMA}."
+        raise UnreachableError(ssh_trouble.OTHER_VERSION, ssh_trouble.SAME_VERSION, (detail,))
     return message

@@ -8,24 +8,25 @@ from accelmon.model.finding import Finding
 from accelmon.model.host import UNREACHABLE, RemoteHost
 from accelmon.text.safe import shorten, without_escapes
 
-_KEY_REFUSED = "it refused your key"
-_PASSWORD_WANTED = "it wants a password or a second factor"
+_KEY_REFUSED = "the host refused your key"
+_PASSWORD_WANTED = "a password or a second factor is required"
 LOGIN_FAILURES = (_KEY_REFUSED, _PASSWORD_WANTED)
+OTHER_VERSION = "the remote accelmon is another version"
 SAME_VERSION = f"Install the same accelmon on both machines. This one has {__version__}."
 _SSH_FAILED = 255
 _EVIDENCE_LINES = 6
-_CHECK_LINK = "Check that it is up and that `{ssh}` gets through."
-# What ssh says, the reason, and the fix. The first that matches wins.
+_CHECK_LINK = "Check that the host is up and that `{ssh}` connects."
+# A pattern in ssh's output, the reason, and the fix. The first that matches wins.
 _FROM_SSH = (
     (
         "REMOTE HOST IDENTIFICATION HAS CHANGED|Host key for .* has changed|REVOKED HOST KEY",
-        "its host key has changed",
-        "Someone may be in between. Ask its administrator for the new fingerprint. If that is the "
-        "one that `{ssh}` shows, remove the old key with the `ssh-keygen -R` line shown there.",
+        "the host key has changed",
+        "This may be a man-in-the-middle attack. Ask the host's administrator for the fingerprint. "
+        "If `{ssh}` shows the same one, remove the old key with its `ssh-keygen -R` line.",
     ),
     (
         "Host key verification failed",
-        "its host key is unknown",
+        "the host key is unknown",
         "Run `{ssh}` once, check the fingerprint, and accept it.",
     ),
     (
@@ -43,8 +44,8 @@ _FROM_SSH = (
     ),
     (
         "Could not resolve hostname",
-        "its name is not known",
-        "Check the spelling, or give it a HostName in ssh's config.",
+        "the host name can't be resolved",
+        "Check the spelling, or set a HostName in ssh's config.",
     ),
     (
         "Bad configuration option|bad configuration options|Bad owner or permissions",
@@ -53,8 +54,8 @@ _FROM_SSH = (
     ),
     ("Connection refused", "connection refused", "Check the port, and that sshd runs there."),
     ("timed out|not responding", "connection timed out", _CHECK_LINK),
-    ("No route to host|Network is unreachable", "no route to it", _CHECK_LINK),
-    ("[Cc]onnection.* (closed|reset)|Broken pipe", "the connection was cut", _CHECK_LINK),
+    ("No route to host|Network is unreachable", "no route to host", _CHECK_LINK),
+    ("[Cc]onnection.* (closed|reset)|Broken pipe", "the connection was closed", _CHECK_LINK),
 )
 
 
@@ -69,55 +70,55 @@ class UnreachableError(Exception):
 
 
 def ssh_arguments(host: RemoteHost) -> list[str]:
-    """All that says where to go, but for the name."""
+    """The ssh options that select the host, without its name."""
     options = {"-F": host.ssh_config, "-l": host.user, "-p": host.port}
     return [str(word) for option in options.items() if option[1] for word in option]
 
 
-def of_silence(host: RemoteHost, seconds: float, said: str) -> UnreachableError:
-    fix = _CHECK_LINK.format(ssh=_by_hand(host))
-    return UnreachableError(f"no answer in {seconds:.0f} s", fix, _last_lines(said))
+def of_silence(host: RemoteHost, seconds: float, output: str) -> UnreachableError:
+    fix = _CHECK_LINK.format(ssh=_ssh_line(host))
+    return UnreachableError(f"no answer in {seconds:.0f} s", fix, _last_lines(output))
 
 
-def of_noise(host: RemoteHost, what: str, said: str) -> UnreachableError:
-    fix = f"See what `{_by_hand(host, host.remote_command + ' stream')}` prints besides snapshots."
-    return UnreachableError(f"it sent {what}", fix, _last_lines(said))
+def of_noise(host: RemoteHost, what: str, output: str) -> UnreachableError:
+    fix = f"See what `{_ssh_line(host, host.remote_command + ' stream')}` prints besides snapshots."
+    return UnreachableError(f"the host sent {what}", fix, _last_lines(output))
 
 
 def of_exception(error: Exception) -> UnreachableError:
-    """Any other than UnreachableError is a fault of ours, and costs only this connection."""
+    """Any exception but UnreachableError is our bug, and ends only this connection."""
     if isinstance(error, UnreachableError):
         return error
     fix = "This is a bug in accelmon on this machine. Report it with that log."
     return UnreachableError(debug_log.record("the connection to a host", error), fix)
 
 
-def of_exit(host: RemoteHost, code: int, said: str) -> UnreachableError:
-    evidence = _last_lines(said)
+def of_exit(host: RemoteHost, code: int, output: str) -> UnreachableError:
+    evidence = _last_lines(output)
     if code == _SSH_FAILED:
         for pattern, reason, fix in _FROM_SSH:
-            if re.search(pattern, said):
+            if re.search(pattern, output):
                 master = shlex.join(["ssh", "-M", *ssh_arguments(host), host.name])
-                advice = fix.format(ssh=_by_hand(host), master=master)
+                advice = fix.format(ssh=_ssh_line(host), master=master)
                 return UnreachableError(reason, advice, evidence)
-        reason = evidence[-1] if evidence else "the connection was cut"
-        return UnreachableError(reason, _CHECK_LINK.format(ssh=_by_hand(host)), evidence)
-    if code in (126, 127) or re.search("No module named '?accelmon|Command not found", said):
+        reason = evidence[-1] if evidence else "the connection was closed"
+        return UnreachableError(reason, _CHECK_LINK.format(ssh=_ssh_line(host)), evidence)
+    if code in (126, 127) or re.search("No module named '?accelmon|Command not found", output):
         fix = (
-            "Install it there, or give its path: --remote-command '~/accelmon/.venv/bin/accelmon'. "
-            "A command run through ssh lacks the PATH of a login shell."
+            "Install accelmon on the host, or give its path: --remote-command "
+            "'~/accelmon/.venv/bin/accelmon'. A command run through ssh lacks a login shell's PATH."
         )
         return UnreachableError("accelmon is not found there", fix, evidence)
-    if re.search("error: .*(invalid choice|unrecognized arguments)", said):
-        return UnreachableError("its accelmon is another version", SAME_VERSION, evidence)
-    fix = f"Run `{_by_hand(host, host.remote_command + ' stream')}` to see why."
+    if re.search("error: .*(invalid choice|unrecognized arguments)", output):
+        return UnreachableError(OTHER_VERSION, SAME_VERSION, evidence)
+    fix = f"Run `{_ssh_line(host, host.remote_command + ' stream')}` to see why."
     return UnreachableError(f"the remote command ended with code {code}", fix, evidence)
 
 
-def _by_hand(host: RemoteHost, *command: str) -> str:
+def _ssh_line(host: RemoteHost, *command: str) -> str:
     return shlex.join(["ssh", *ssh_arguments(host), host.name, *command])
 
 
-def _last_lines(said: str) -> tuple[str, ...]:
-    lines = filter(None, map(str.strip, without_escapes(said).splitlines()))
+def _last_lines(output: str) -> tuple[str, ...]:
+    lines = filter(None, map(str.strip, without_escapes(output).splitlines()))
     return tuple(shorten(line, 200) for line in lines)[-_EVIDENCE_LINES:]

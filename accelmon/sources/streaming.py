@@ -15,7 +15,7 @@ from accelmon.sources import methods, wire
 from accelmon.sources.source import Source
 from accelmon.threads import in_thread
 
-_MAX_START_S = 3  # for the probes' first answers, without which a line says nothing
+_MAX_START_S = 3  # for the probes' first answers, without which a snapshot is empty
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -45,11 +45,11 @@ class Server:
         self._lines_sent = 0
         self._brief = False
         self._latest: tuple[Snapshot, float] | None = None  # and when it was taken
-        self._turn = asyncio.Lock()  # lines must go out in the order in which they were packed
+        self._send_lock = asyncio.Lock()  # lines must go out in the order in which they were packed
 
     async def serve(self) -> None:
-        await _write(b"\n")  # a login script's last words may lack their own
-        tasks = [asyncio.create_task(work) for work in (self._tell(), self._listen())]
+        await _write(b"\n")  # a login script's output may not end in a newline
+        tasks = [asyncio.create_task(work) for work in (self._stream(), self._listen())]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             done.pop().result()
@@ -58,17 +58,17 @@ class Server:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _tell(self) -> None:
+    async def _stream(self) -> None:
         async with contextlib.aclosing(self._source.snapshots()) as snapshots:
             async for snapshot in snapshots:
                 self._latest = (snapshot, round(time.monotonic(), 3))
                 await self._send_latest()
 
     async def _send_latest(self) -> None:
-        async with self._turn:
+        async with self._send_lock:
             if self._latest:
                 snapshot, taken_s = self._latest
-                packed = self._packer.snapshot(_in_brief(snapshot) if self._brief else snapshot)
+                packed = self._packer.snapshot(_trimmed(snapshot) if self._brief else snapshot)
                 await self._send(snapshot=packed, taken_s=taken_s)
 
     async def _listen(self) -> None:
@@ -92,21 +92,21 @@ class Server:
         await asyncio.gather(*answering)
 
     async def _answer(self, request: Request) -> None:
-        with contextlib.suppress(OSError):  # nobody is listening, which `_tell` finds out too
+        with contextlib.suppress(OSError):  # the client has gone, which `_stream` finds out too
             try:
                 result, hint = await self._call(request)
-                async with self._turn:
+                async with self._send_lock:
                     packed = self._packer.value(request.method, result, hint)
                     await self._send(reply=request.id, result=packed)
             except ConnectionError:
                 raise
-            except Exception as error:  # whatever it is, the other end is waiting to hear
-                words = str(error)
+            except Exception as error:  # whatever it is, the client is waiting for a reply
+                message = str(error)
                 if not isinstance(error, UserError):
-                    words = f"failed there: {debug_log.record('answering a request', error)}"
-                async with self._turn:
+                    message = f"remote error: {debug_log.record('answering a request', error)}"
+                async with self._send_lock:
                     self._packer.forget(request.method)
-                    await self._send(reply=request.id, error=words)
+                    await self._send(reply=request.id, error=message)
 
     async def _call(self, request: Request) -> tuple[Any, Any]:
         try:
@@ -135,7 +135,7 @@ def _version_mismatch(problem: str) -> UserError:
     return UserError(f"accelmon {__version__} on that host {problem}; {fix}")
 
 
-def _in_brief(snapshot: Snapshot) -> Snapshot:
+def _trimmed(snapshot: Snapshot) -> Snapshot:
     """Without the bulk, which neither the overview nor the graphs and events use."""
     gpus = (replace(gpu, processes=None, engines=()) for gpu in snapshot.gpus)
     runs = tuple(replace(run, readings=None) for run in snapshot.runs)

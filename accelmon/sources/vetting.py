@@ -1,7 +1,7 @@
-"""Making what another machine or a recording says fit to draw.
+"""Validating data from another machine or a recording, so that it is safe to draw.
 
-Its types are checked on reading, but not its values. One that can't be true costs the smallest
-part that can be done without: a field falls back to its default, and an item leaves its list.
+Decoding checks types, but not values. An impossible value drops the smallest optional part:
+a field falls back to its default, and an item leaves its list.
 """
 
 import dataclasses
@@ -33,7 +33,7 @@ _SIGNED_FIELDS: dict[type, tuple[str, ...]] = {  # no other field can be below z
     Comparison: ("change_percent", "change_low_percent", "change_high_percent"),
 }
 _RUN_ID = re.compile("[0-9]{1,18}")
-_IS_SOUND: dict[type, Callable[[Any], object]] = {
+_IS_VALID: dict[type, Callable[[Any], object]] = {
     Run: lambda run: _RUN_ID.fullmatch(run.id),
     Benchmark: lambda benchmark: (
         benchmark.duration_s >= MIN_DURATION_S
@@ -46,30 +46,30 @@ _IS_SOUND: dict[type, Callable[[Any], object]] = {
         plan.steps and all(step.number == at for at, step in enumerate(plan.steps, 1))
     ),
 }
-_UNFIT: Any = object()
+_INVALID: Any = object()
 
 
 def vetted(value: T) -> T:
-    """Raises ValueError if nothing of it can be kept."""
+    """Raises ValueError if no part of the value can be kept."""
     kept: T = _vet(value)
-    if kept is _UNFIT:
-        raise ValueError("it holds a value that can't be true")
+    if kept is _INVALID:
+        raise ValueError("the data holds an impossible value")
     return kept
 
 
-def _vet(value: Any, least: int = -_LARGEST) -> Any:
+def _vet(value: Any, minimum: int = -_LARGEST) -> Any:
     kind = type(value)
     if kind is str:
         return value[:_MAX_CHARACTERS]
     if kind is int or kind is float:
-        if not least <= value <= _LARGEST:
-            return _UNFIT
+        if not minimum <= value <= _LARGEST:
+            return _INVALID
         return 0.0 if 0 < abs(value) < _SMALLEST else value
     if kind is tuple or kind is list:
         items = kind(map(_vet, value))
-        return value if items == value else kind(item for item in items if item is not _UNFIT)
+        return value if items == value else kind(item for item in items if item is not _INVALID)
     if kind is dict:
-        return {key: kept for key, item in value.items() if (kept := _vet(item)) is not _UNFIT}
+        return {key: kept for key, item in value.items() if (kept := _vet(item)) is not _INVALID}
     return _vet_fields(value) if hasattr(kind, "__dataclass_fields__") else value
 
 
@@ -87,14 +87,14 @@ def _vet_fields(value: Any) -> Any:
             continue
         signed = name in _SIGNED_FIELDS.get(kind, ())
         if (kept := _vet(given, -_LARGEST if signed else 0)) is not given:
-            changes[name] = kind.__dataclass_fields__[name].default if kept is _UNFIT else kept
+            changes[name] = kind.__dataclass_fields__[name].default if kept is _INVALID else kept
             if changes[name] is dataclasses.MISSING:
-                return _UNFIT
+                return _INVALID
     if kind is DeviceProcess and value.run_id is not None and not _RUN_ID.fullmatch(value.run_id):
         changes["run_id"] = None
     value = dataclasses.replace(value, **changes) if changes else value
-    if kind in _IS_SOUND and not _IS_SOUND[kind](value):
-        return _UNFIT
+    if kind in _IS_VALID and not _IS_VALID[kind](value):
+        return _INVALID
     return value.plausible() if kind is Device else value
 
 

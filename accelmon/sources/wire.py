@@ -75,7 +75,7 @@ class Unpacker:
             if isinstance(entry, dict) and entry.keys() == {"same"}:
                 start, stop = codec.convert(entry["same"], tuple[int, int])
                 if not 0 <= start < stop <= len(known) or (reusable := reusable - stop + start) < 0:
-                    raise ValueError("it refers to items that were never sent")
+                    raise ValueError("the data refers to items that were never sent")
                 items += known[start:stop]
             else:
                 items.append(vetted((codec.convert(entry, get_args(hint)[0]),)))

@@ -96,7 +96,7 @@ class Dashboard(CellApp):
             self._driver.stop_job()
 
     def _leave(self, code: int) -> None:
-        self.terminal.insist_on_exit(code)
+        self.terminal.force_exit_soon(code)
         self.exit(return_code=code)
 
     async def _follow_source(self) -> None:

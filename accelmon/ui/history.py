@@ -8,7 +8,7 @@ from typing import NamedTuple
 from accelmon.model.device import Device
 
 _MAX_SLOTS = 800
-_PULL = 0.2
+_ALIGNMENT_RATE = 0.2  # the share of a snapshot's offset by which the slots shift
 
 
 class Point(NamedTuple):
@@ -41,9 +41,9 @@ class DeviceHistory:
             points[device.id] = series
         self._points = points
 
-    def values(self, device_id: str, field: str, most: int) -> list[float | None]:
+    def values(self, device_id: str, field: str, max_count: int) -> list[float | None]:
         """The latest values of one of Point's fields, oldest first."""
-        newest = islice(reversed(self._points.get(device_id, ())), max(0, most))
+        newest = islice(reversed(self._points.get(device_id, ())), max(0, max_count))
         return [getattr(point, field) for point in newest][::-1]
 
     @property
@@ -51,24 +51,24 @@ class DeviceHistory:
         return self._slot % 2 == 1
 
 
-class SteadyHistory(DeviceHistory):
-    """Its slots fall into step with the snapshots, which are not on this machine's beat.
+class AlignedHistory(DeviceHistory):
+    """Aligns its slots with snapshots that are timed by another machine's clock.
 
-    Otherwise those that come near a slot's edge would land on either side, and leave holes.
+    Otherwise snapshots near a slot's edge would land on either side of it, and leave gaps.
     """
 
     def __init__(self, interval_s: float, clock_s: Callable[[], float]) -> None:
         super().__init__(interval_s)
         self._clock_s = clock_s
-        self._beat_s: float | None = None
-        self._beats = 0
+        self._slot_time_s: float | None = None
+        self._slots = 0
 
     def record(self, devices: Iterable[Device], now_s: float) -> None:
         now_s = self._clock_s()
-        if self._beat_s is None or now_s < self._beat_s - self.interval_s:
-            self._beat_s = now_s
-        beats = max(0, round((now_s - self._beat_s) / self.interval_s))
-        self._beats += beats
-        self._beat_s += beats * self.interval_s
-        self._beat_s += _PULL * (now_s - self._beat_s)
-        super().record(devices, (self._beats + 0.5) * self.interval_s)
+        if self._slot_time_s is None or now_s < self._slot_time_s - self.interval_s:
+            self._slot_time_s = now_s
+        elapsed_slots = max(0, round((now_s - self._slot_time_s) / self.interval_s))
+        self._slots += elapsed_slots
+        self._slot_time_s += elapsed_slots * self.interval_s
+        self._slot_time_s += _ALIGNMENT_RATE * (now_s - self._slot_time_s)
+        super().record(devices, (self._slots + 0.5) * self.interval_s)

@@ -16,9 +16,9 @@ class Heights(NamedTuple):
 
 
 def share_height(height: int, *, gpus: int, processes: int, device_lines: int) -> Heights:
-    """A line for each device comes first, then the run's graph, then room to breathe."""
+    """A line for each device comes first, then the run's graph, then any extra rows."""
     rows = {"gpus": 1, "devices": 1, "runs": 2, "controls": 1}
-    wishes = (
+    targets = (
         {"gpus": gpus, "devices": min(device_lines, 2)},
         {"runs": 3},
         {"controls": 2, "devices": min(device_lines, 6)},
@@ -28,13 +28,14 @@ def share_height(height: int, *, gpus: int, processes: int, device_lines: int) -
         {"controls": 6},
     )
     spare = height - sum(rows.values()) - _BORDER * len(rows)
-    for wish in wishes:
-        while spare > 0 and (wanting := [name for name in wish if rows[name] < wish[name]]):
-            for name in wanting[:spare]:
+    for target in targets:
+        while spare > 0 and (short := [name for name in target if rows[name] < target[name]]):
+            for name in short[:spare]:
                 rows[name] += 1
                 spare -= 1
     process_height = min(processes, _MAX_PROCESS_ROWS, spare - _BORDER - 1) + _BORDER + 1
-    process_height *= process_height > _BORDER + 1  # a header alone tells nothing
+    if process_height <= _BORDER + 1:  # a header alone is useless
+        process_height = 0
     spare -= process_height
     # Cards are all or nothing: a part of one is no better than a line.
     for card_rows in (_GPU_CARD_ROWS + 2, _GPU_CARD_ROWS, _GPU_CARD_ROWS - 1):

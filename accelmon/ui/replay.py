@@ -10,7 +10,7 @@ from accelmon.sources.replay import REFUSAL, ReplaySource
 from accelmon.text import units
 from accelmon.ui.app import Dashboard
 from accelmon.ui.draw.line import Line, join, text
-from accelmon.ui.history import SteadyHistory
+from accelmon.ui.history import AlignedHistory
 from accelmon.ui.keys import bindings, hint
 from accelmon.ui.requests import Requests
 from accelmon.ui.screens.main import MainScreen
@@ -23,14 +23,14 @@ _MIN_FRAME_S = 0.2
 class ReplayState(State):
     def __init__(self, player: ReplaySource) -> None:
         super().__init__(player.interval_s, readonly=True)
-        self.history = SteadyHistory(player.interval_s, lambda: self.snapshot.time)
+        self.history = AlignedHistory(player.interval_s, lambda: self.snapshot.time)
         self.badge = text(" REPLAY ", "banner")
         self.player = player
 
     def take(self, snapshot: Snapshot) -> None:
         events_before = self.timeline.added
         super().take(snapshot)
-        if self.player.hurrying and self.timeline.added > events_before:
+        if self.player.seeking and self.timeline.added > events_before:
             self.player.toggle_pause()
 
 
@@ -42,7 +42,7 @@ class PlayerLine(KeyLine):
             return super().draw(width, height)
         player = self.state.player
         parts = [
-            text(_motion(player), "strong"),
+            text(_player_status(player), "strong"),
             text(units.date_and_clock(self.state.snapshot.time)),
             text("" if player.ended else units.whole(player.recording.read_percent, "%"), "dim"),
         ]
@@ -56,10 +56,10 @@ class PlayerLine(KeyLine):
         return [text(" ") + join([*parts, *hints], 2)]
 
 
-def _motion(player: ReplaySource) -> str:
+def _player_status(player: ReplaySource) -> str:
     if player.ended:
         return "ended, cut off" if player.recording.cut_off else "ended"
-    if player.hurrying:
+    if player.seeking:
         return "seeking…"
     return f"{'paused' if player.paused else 'playing'} {player.speed:g}×"
 
@@ -101,7 +101,7 @@ class ReplayScreen(MainScreen):
         self._show_player()
 
     def action_next_event(self) -> None:
-        self._player.hurry()
+        self._player.seek()
         self._show_player()
 
     def _show_player(self) -> None:

@@ -48,11 +48,9 @@ class Requests:
     def rerun(self, which: WhichRun) -> None:
         def job() -> Job:
             if (run := _required(which())).job.environment is None:
-                words = (
-                    f"run {run.id} stored no environment; its rerun has this dashboard's devices"
-                )
-                self._state.add_event("warning", words)
-                self._show_notice(prose.marked("warning", words))
+                message = f"run {run.id} stored no environment, so the rerun uses this dashboard's"
+                self._state.add_event("warning", message)
+                self._show_notice(prose.marked("warning", message))
             return replace(run.job, sweep=None)
 
         self._start(job)
@@ -109,7 +107,7 @@ class Requests:
         if process is None:
             raise UserError("no process is selected")
         if process.start_ticks is None:
-            raise UserError(f"process {process.pid} can't be seen from here, so it is left alone")
+            raise UserError(f"process {process.pid} can't be seen from here, so no signal is sent")
 
         async def send(number: int) -> None:
             await self._source.signal(process, number)
@@ -141,15 +139,17 @@ class Requests:
         self._act("starting the run", work)
 
     def _start_under_way(self) -> asyncio.Future[bool] | None:
-        """The one to wait for. A start that the screen has called slow holds up no later key."""
+        """The start to wait for. One that is already shown as slow delays no later key."""
         if self._last_start is None:
             return None
         started, asked_s = self._last_start
         return None if started.done() or time.monotonic() - asked_s > SLOW_REQUEST_S else started
 
     async def _stop(self, run: Run) -> None:
-        going = {r.job.sweep.id for r in self._state.snapshot.runs if r.active and r.job.sweep}
-        if run.has_ended and not (run.job.sweep and run.job.sweep.id in going):
+        active_sweeps = {
+            r.job.sweep.id for r in self._state.snapshot.runs if r.active and r.job.sweep
+        }
+        if run.has_ended and not (run.job.sweep and run.job.sweep.id in active_sweeps):
             raise UserError(f"run {run.id} has already ended")
         if not run.stop_is_held:
             await self._source.stop(run.id)
@@ -165,9 +165,9 @@ class Requests:
         self._screen.app.push_screen(Question(self._state, f"Stop run {run.id} now?", risk, force))
 
     def _show_answer(
-        self, title: str, meanwhile: str, ask: Callable[[], Awaitable[facts.Facts]]
+        self, title: str, placeholder: str, ask: Callable[[], Awaitable[facts.Facts]]
     ) -> None:
-        lines = [("", meanwhile)]
+        lines = [("", placeholder)]
 
         async def fill() -> None:
             try:
@@ -204,7 +204,7 @@ class Requests:
         in_background(self._screen, doing, attempt)
 
     def refuse(self, reason: str) -> None:
-        """In place of the footer's keys, if that is in sight and wide enough."""
+        """In place of the footer's keys, if the footer is visible and wide enough."""
         if self._screen not in self._screen.app.screen_stack:  # the user has left this host
             self._state.add_event("warning", reason)
         elif self._screen.is_active and len(reason) < self._screen.size.width - 4:
@@ -229,5 +229,5 @@ def _required(run: Run | None) -> Run:
 
 def _port(stick: Device | None) -> str:
     if stick is None:
-        raise UserError("no Myriad stick is known here")
+        raise UserError("no Myriad stick was found")
     return stick.id

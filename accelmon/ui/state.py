@@ -19,7 +19,7 @@ from accelmon.ui.draw.line import Line
 from accelmon.ui.history import DeviceHistory
 from accelmon.ui.timeline import Event, Timeline
 
-_FAILURE_IS_NEWS_S = 600
+_RECENT_FAILURE_S = 600
 _FAULT_FIX = "This is a bug in accelmon. Report it with `accelmon doctor --bundle FILE`."
 
 
@@ -39,7 +39,7 @@ class State:
         self.presets: tuple[Preset, ...] = ()
         self.notice: Line | None = None  # in place of the keys on the last line
         self.badge = Line()  # before the host's name
-        self.unheard = False  # no snapshot has ever come
+        self.never_connected = False  # no snapshot has ever come
         self.outdated = False  # the snapshot is old, so all is drawn in grey
         self.faults: dict[str, Finding] = {}  # accelmon's own, by what failed
 
@@ -128,7 +128,7 @@ class State:
         """About the machine, an active run, the run that has just ended, or accelmon itself."""
         findings = list(self.snapshot.findings)
         for position, run in enumerate(self.snapshot.runs):
-            just_ended = position == 0 and self.snapshot.time - run.update_time < _FAILURE_IS_NEWS_S
+            just_ended = position == 0 and self.snapshot.time - run.update_time < _RECENT_FAILURE_S
             if run.stoppable or just_ended:
                 findings += [replace(f, title=f"Run {run.id}: {f.title}") for f in run.findings]
         return worst_first([*findings, *self.faults.values()])

@@ -12,7 +12,7 @@ from accelmon.model.snapshot import Snapshot
 from accelmon.text import summaries, units
 
 _MAX_EVENTS = 500
-_TOLD_BY_A_FINDING = ("unresponsive", "lost", "denied", "missing", "wedged", "no-driver")
+_STATES_WITH_A_FINDING = ("unresponsive", "lost", "denied", "missing", "wedged", "no-driver")
 _QUIET = {"ok", "asleep", "unknown"}
 _RUN_LEVELS = {"finished": "good", "failed": "error", "killed": "error", "lost": "warning"}
 
@@ -29,8 +29,8 @@ class Timeline:
         self.events: deque[Event] = deque(maxlen=_MAX_EVENTS)  # newest first
         self.added = 0
         self._last = Snapshot(host="", time=0)
-        self._was_whole = False
-        self._told: set[tuple[str, str]] = set()
+        self._was_complete = False
+        self._listed: set[tuple[str, str]] = set()
 
     def add(self, event: Event) -> None:
         self.added += 1
@@ -40,20 +40,20 @@ class Timeline:
         self.events.insert(min(later, len(self.events)), event)
 
     def observe(self, snapshot: Snapshot) -> None:
-        is_whole = all(probe.state != "starting" for probe in snapshot.probes)
-        if self._was_whole and not is_whole:  # a new connection, which has not looked around yet
+        is_complete = all(probe.state != "starting" for probe in snapshot.probes)
+        if self._was_complete and not is_complete:  # a new connection, still probing
             return
-        self._was_whole |= is_whole and bool(snapshot.system.cpu_count)
-        told = {(run.id, key): event for run in snapshot.runs for key, event in _history(run)}
-        news = [event for key, event in told.items() if key not in self._told]
-        news += _device_changes(self._last, snapshot)
-        news += _finding_changes(self._last, snapshot)
-        for event in sorted(news, key=lambda event: event.time):
+        self._was_complete |= is_complete and bool(snapshot.system.cpu_count)
+        of_runs = {(run.id, key): event for run in snapshot.runs for key, event in _run_events(run)}
+        new_events = [event for key, event in of_runs.items() if key not in self._listed]
+        new_events += _device_changes(self._last, snapshot)
+        new_events += _finding_changes(self._last, snapshot)
+        for event in sorted(new_events, key=lambda event: event.time):
             self.add(event)
-        self._last, self._told = snapshot, set(told)
+        self._last, self._listed = snapshot, set(of_runs)
 
 
-def _history(run: Run) -> Iterator[tuple[str, Event]]:
+def _run_events(run: Run) -> Iterator[tuple[str, Event]]:
     """From the run's own times, so it includes what happened while no dashboard was open."""
     name, on = f"run {run.id}", f" on {run.device}" if run.device else ""
     if run.pid:
@@ -64,8 +64,9 @@ def _history(run: Run) -> Iterator[tuple[str, Event]]:
         began = Event(stall.start_time, "error", f"{name} stalled: {summaries.verdict(stall)}")
         yield f"stall {stall.start_time}", began
         if stall.resumed:
-            words = f"{name} resumed after {units.duration(stall.duration_s)}"
-            yield f"resume {stall.start_time}", Event(began.time + stall.duration_s, "good", words)
+            message = f"{name} resumed after {units.duration(stall.duration_s)}"
+            end_time = stall.start_time + stall.duration_s
+            yield f"resume {stall.start_time}", Event(end_time, "good", message)
     if run.stop_is_held:
         yield "held", Event(run.update_time, "warning", f"{name}'s stop waits for a Myriad's boot")
     if not run.active:
@@ -78,20 +79,20 @@ def _device_changes(before: Snapshot, now: Snapshot) -> Iterator[Event]:
     earlier = {device.id: device for device in before.devices}
     for device in now.devices:
         old = earlier.get(device.id)
-        # Dozing off and waking are no news, nor is NVML's answer coming after the kernel's.
+        # Runtime suspend and resume are not events, nor is NVML answering after sysfs.
         changed = old is None or (old.state != device.state and {old.state, device.state} - _QUIET)
-        if changed and device.state not in _TOLD_BY_A_FINDING:
-            yield Event(now.time, "good" if old else "info", _device_news(device, old))
+        if changed and device.state not in _STATES_WITH_A_FINDING:
+            yield Event(now.time, "good" if old else "info", _device_message(device, old))
     listed = {device.id for device in now.devices}
     for gone in (gpu for gpu in before.gpus if gpu.id not in listed):
         if not gone.address_unknown:  # it may only have got its address
             yield Event(now.time, "warning", f"{summaries.device_label(gone)} is gone")
 
 
-def _device_news(device: Device, old: Device | None) -> str:
+def _device_message(device: Device, old: Device | None) -> str:
     label = summaries.device_label(device)
     if device.kind != "myriad":
-        return f"{label} answers again" if old else f"{label} found: {device.name or device.id}"
+        return f"{label} responds again" if old else f"{label} found: {device.name or device.id}"
     if old and old.state != "missing":
         return f"{label} is {device.state}"
     speed = units.link_speed(device.usb.speed_mbps if device.usb else None)
@@ -100,10 +101,10 @@ def _device_news(device: Device, old: Device | None) -> str:
 
 def _finding_changes(before: Snapshot, now: Snapshot) -> Iterator[Event]:
     old, new = (
-        {(f.id, f.subject): f for f in snapshot.findings if _is_news(f)}
+        {(f.id, f.subject): f for f in snapshot.findings if _is_event(f)}
         for snapshot in (before, now)
     )
-    # Of a device that gives no readings nothing is known to be over, and its return is an event.
+    # Without readings, a device's findings are not known to be resolved. Its return is an event.
     unread = {d.id for d in (*before.devices, *now.devices) if d.state != "ok" or d.late_s}
     unread |= {d.id for d in before.devices} - {d.id for d in now.devices}
     for key, finding in new.items():
@@ -111,12 +112,12 @@ def _finding_changes(before: Snapshot, now: Snapshot) -> Iterator[Event]:
             yield Event(now.time, finding.severity, finding.title)
     for key, finding in old.items():
         if key not in new and finding.subject not in unread:
-            words = (
-                "reachable again" if finding.id == UNREACHABLE else f"no longer: {finding.title}"
+            message = (
+                "reachable again" if finding.id == UNREACHABLE else f"resolved: {finding.title}"
             )
-            yield Event(now.time, "good", words)
+            yield Event(now.time, "good", message)
 
 
-def _is_news(finding: Finding) -> bool:
+def _is_event(finding: Finding) -> bool:
     """A stick leaves the bus for a moment at each reset."""
     return finding.severity != "info" or finding.id != "myriad-missing"

@@ -120,7 +120,7 @@ def test_one_gpu_blocks_while_the_other_stays_live_then_recovers_and_is_lost(mac
 
     machine.nvidia.set(1, block=None, util=44)
     terminal.wait_for("Troubled .* 44%")
-    terminal.wait_for("GPU 1 answers again")
+    terminal.wait_for("GPU 1 responds again")
 
     machine.nvidia.set(1, fault=GPU_IS_LOST)
     assert "47°C" not in terminal.wait_for("Troubled +✖ lost").string

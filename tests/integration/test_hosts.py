@@ -145,11 +145,11 @@ def test_a_silent_link_is_noticed_and_no_prompt_takes_the_terminal(machine, sshd
     }
     flags = [*scripted(sshd, scripts), "--host=behind"]
     terminal = machine.terminal("--interval", 0.1, *flags, size=(120, 24))
-    terminal.wait_for(r"silent +no news for \d s")
+    terminal.wait_for(r"silent +no data for \d s")
     terminal.wait_for(r"silent +unreachable for \d+ s: no answer in")
-    terminal.wait_for(r"queued +no news for \d+ s")
-    terminal.wait_for("behind +unreachable: it refused your key")
-    terminal.wait_for("older +unreachable: its accelmon is another version")
+    terminal.wait_for(r"queued +no data for \d+ s")
+    terminal.wait_for("behind +unreachable: the host refused your key")
+    terminal.wait_for("older +unreachable: the remote accelmon is another version")
     terminal.wait_for(re.escape(r"\x1b]0;owned\x07[b]text"))
     assert b"password:" not in terminal.raw
     assert b"\x1b]0;owned" not in terminal.raw

@@ -9,26 +9,26 @@ from accelmon.ui.draw.line import Line, join, text
 @dataclass(frozen=True)
 class Column:
     name: str
-    least: int
-    most: int = 0  # it grows up to this where there is room
+    min_width: int
+    max_width: int = 0  # it grows up to this where there is room
     right: bool = False
-    expendable: int = 0  # the highest goes first; 0 never goes
+    drop_order: int = 0  # the highest goes first; 0 never goes
     title: str | None = None  # in the header, if that is not its name
 
 
 class Table:
     def __init__(self, columns: Sequence[Column], width: int) -> None:
-        self.gap = 2 if width >= 110 or sum(c.least + 2 for c in columns) * 1.6 < width else 1
+        self.gap = 2 if width >= 110 or sum(c.min_width + 2 for c in columns) * 1.6 < width else 1
         self._columns = list(columns)
-        self.widths = {column.name: column.least for column in columns}
-        while self._spare(width) < 0 and any(c.expendable for c in self._columns):
-            dropped = max(self._columns, key=lambda column: column.expendable)
+        self.widths = {column.name: column.min_width for column in columns}
+        while self._spare(width) < 0 and any(c.drop_order for c in self._columns):
+            dropped = max(self._columns, key=lambda column: column.drop_order)
             self._columns.remove(dropped)
             del self.widths[dropped.name]
-        while growing := [c for c in self._columns if self.widths[c.name] < c.most]:
+        while growing := [c for c in self._columns if self.widths[c.name] < c.max_width]:
             if (spare := self._spare(width)) <= 0:
                 break
-            step = min(spare // len(growing), *(c.most - self.widths[c.name] for c in growing))
+            step = min(spare // len(growing), *(c.max_width - self.widths[c.name] for c in growing))
             for column in growing[:spare]:
                 self.widths[column.name] += max(1, step)
 

@@ -24,7 +24,7 @@ class FleetDashboard(Dashboard):
         self._overview = Overview(self.state, self.hosts, self._open)
         self.add_mode(self.DEFAULT_MODE, self.get_default_screen)
         self._host_screens: dict[HostState, HostScreen] = {}
-        self._link_news = asyncio.Event()
+        self._link_changed = asyncio.Event()
 
     def get_default_screen(self) -> Overview:  # type: ignore[override]
         return self._overview
@@ -43,7 +43,7 @@ class FleetDashboard(Dashboard):
     def action_overview(self) -> None:
         for host, screen in self._host_screens.items():
             if screen in self.screen_stack:
-                host.source.be_brief(True)
+                host.source.set_brief(True)
         self.switch_mode(self.DEFAULT_MODE)
 
     def _open(self, host: HostState) -> None:
@@ -53,7 +53,7 @@ class FleetDashboard(Dashboard):
             host.take(host.snapshot)
             screen = self._host_screens[host] = HostScreen(host)
             self.add_mode(mode, lambda: screen)
-        host.source.be_brief(False)
+        host.source.set_brief(False)
         self.switch_mode(mode)
 
     async def _follow_source(self) -> None:
@@ -64,11 +64,11 @@ class FleetDashboard(Dashboard):
             while True:  # one frame for all hosts, however their snapshots are spread
                 if self.terminal.gone:
                     self._leave(128 + signal.SIGHUP)
-                self._link_news.clear()
+                self._link_changed.clear()
                 with self.state.containing_faults("the overview"):
                     self._overview.update()
                 await asyncio.sleep(_GATHER_S)
-                await wait_at_most(self._link_news, min(self._source.interval_s, 1) - _GATHER_S)
+                await wait_at_most(self._link_changed, min(self._source.interval_s, 1) - _GATHER_S)
 
     async def _follow_host(self, host: HostState, delay_s: float) -> None:
         link_state = host.link.state
@@ -77,7 +77,7 @@ class FleetDashboard(Dashboard):
             nonlocal link_state
             if host.link.state != link_state:
                 link_state = host.link.state
-                self._link_news.set()
+                self._link_changed.set()
             if (screen := self._host_screens.get(host)) in self.screen_stack:
                 screen.show_snapshot()
 

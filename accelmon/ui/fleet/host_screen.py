@@ -15,7 +15,7 @@ class HostTopLine(TopLine):
         if not self.state.outdated:
             return super().draw(width, height)
         failed = self.state.link.state == "failed"
-        words = text(f" {'✖' if failed else '▲'} {self.state.target} {self.state.link_words}")
+        words = text(f" {'✖' if failed else '▲'} {self.state.target} {self.state.link_status}")
         remedies = f"{keys.FINDINGS.shown[0]} fix  {keys.RESCAN.shown[0]} retry "
         line = spread(words, text(remedies if failed else ""), width)
         return [line.inked("banner" if failed else "warn").clickable("screen.findings")]

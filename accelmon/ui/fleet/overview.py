@@ -73,7 +73,7 @@ def _advice(host: HostState, width: int) -> list[Line]:
     return prose.labelled([("Fix", fix)], width) if fix else []
 
 
-class Tally(TopLine):
+class HostCounts(TopLine):
     def __init__(self, pane: HostsPane) -> None:
         super().__init__(pane.state)
         self._pane = pane
@@ -94,8 +94,8 @@ class Overview(ListScreen):
     KEYS = keys.HOSTS
     BINDINGS = bindings(KEYS)
     LEGEND = (
-        ("load max", "The mean load of its GPUs, and the hottest one's temperature"),
-        ("USB", "Its Myriad sticks"),
+        ("load max", "The mean load of the host's GPUs, and their highest temperature"),
+        ("USB", "The number of Myriad sticks"),
     )
 
     def __init__(
@@ -104,7 +104,7 @@ class Overview(ListScreen):
         self._hosts = hosts
         self._pane = HostsPane(state, hosts, open_host)
         super().__init__(self._pane, "words in a name or a finding")
-        self._top_line = Tally(self._pane)
+        self._top_line = HostCounts(self._pane)
 
     def update(self) -> None:
         if self not in self.app.screen_stack:
@@ -132,7 +132,7 @@ class Overview(ListScreen):
         state, host = self._pane.state, self._pane.selected()
 
         def findings() -> facts.Facts:
-            nothing = host.link_words if host and host.outdated else "Nothing is wrong."
+            nothing = host.link_status if host and host.outdated else "Nothing is wrong."
             found = [*(host.findings if host else ()), *state.faults.values()]
             return facts.of_findings(found)[1:] or [("", nothing)]
 

@@ -31,13 +31,13 @@ class HostTable:
             Column("mark", 1, title=""),
             Column("host", name_width),
             Column("CPU", 4, right=True),
-            Column("RAM", 13, right=True, expendable=5),
+            Column("RAM", 13, right=True, drop_order=5),
             Column("GPUs", 4, right=True),
-            Column("bar", 10, expendable=4, title=""),
+            Column("bar", 10, drop_order=4, title=""),
             Column("load", 4, right=True),
-            Column("GPU memory", 13, right=True, expendable=2),
-            Column("max", 5, right=True, expendable=1),
-            Column("USB", 3, right=True, expendable=3),
+            Column("GPU memory", 13, right=True, drop_order=2),
+            Column("max", 5, right=True, drop_order=1),
+            Column("USB", 3, right=True, drop_order=3),
             Column("status", 30, width),
         ]
         self._table = Table(columns, width)
@@ -47,7 +47,7 @@ class HostTable:
         cells = {"mark": mark(host_level := level(host)), "host": text(host.target, "strong")}
         if host.outdated:  # no numbers at all, rather than old ones
             ink = cells["mark"].spans[0].ink
-            return self._table.row_ending_in(cells, text(host.link_words, ink))
+            return self._table.row_ending_in(cells, text(host.link_status, ink))
         status = _activity(host.snapshot) if host_level == "good" else _problems(host)
         return self._table.row(cells | self._readings(host.snapshot) | {"status": status})
 

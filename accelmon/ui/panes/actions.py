@@ -29,7 +29,8 @@ class ActionsPane(Pane):
         self.caption(" · ".join(map(str, presets)) if height <= len(fields) + 1 else "")
         if height > len(fields):
             lines = [text(name, "dim").fit(10) + value for name, value in fields.items()]
-            lines += [join(presets, 3)] * (height > len(fields) + 1)
+            if height > len(fields) + 1:
+                lines.append(join(presets, 3))
         elif height >= 3:
             what = fields.pop("model" if "model" in fields else "command")
             lines = [what, _dotted(fields.values())]
@@ -49,7 +50,9 @@ class ActionsPane(Pane):
             if "hint" in engines.of(job).options:
                 fields.append(("hint", text(" ".join(grid.hints) or job.benchmark.hint)))
             fields.append(("duration", text(units.duration(job.benchmark.duration_s))))
-        return fields + [("sweep", text(units.count(grid.run_count, "run")))] * bool(job.sweep)
+        if job.sweep:
+            fields.append(("sweep", text(units.count(grid.run_count, "run"))))
+        return fields
 
     def _keys(self, width: int) -> Line:
         if self.state.readonly:

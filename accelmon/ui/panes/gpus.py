@@ -110,12 +110,12 @@ class GpuPane(ProbePane[Device]):
         return prose.mark(findings[0].severity) if findings else Line()
 
     def _remarks(self, gpu: Device, width: int) -> list[Line]:
-        """What else a card has room for, the most telling first."""
+        """What else a card has room for, the most important first."""
         findings = self.state.snapshot.findings_about(gpu.id)
         label = summaries.device_label(gpu)
         lines = [prose.marked(f.severity, f.title.removeprefix(f"{label} ")) for f in findings]
         lines += [text(f"MIG {summaries.mig_instance(each)}") for each in gpu.mig_instances or ()]
-        lines += [text(words, "dim") for words in (_activity(gpu), _whereabouts(gpu)) if words]
+        lines += [text(words, "dim") for words in (_activity(gpu), _identity(gpu)) if words]
         return lines + [line for note in gpu.notes for line in prose.wrap(note, width, "dim")]
 
 
@@ -124,19 +124,19 @@ def _columns(gpus: Sequence[Device]) -> list[Column]:
     return [
         Column("index", max(len(_tag(gpu)) for gpu in gpus), right=True),
         Column("name", min(14, longest_name), min(32, longest_name)),
-        Column("load bar", 8, 24, expendable=3),
+        Column("load bar", 8, 24, drop_order=3),
         Column("load", 4 + any(gpu.util_bound for gpu in gpus), right=True),
-        Column("history", 8, 200, expendable=4),
-        Column("memory bar", 12, 16, expendable=5),
+        Column("history", 8, 200, drop_order=4),
+        Column("memory bar", 12, 16, drop_order=5),
         Column("memory", 13, right=True),
-        Column("temperature", 4, 5, right=True, expendable=1),
-        Column("power", 9, 11, right=True, expendable=2),
+        Column("temperature", 4, 5, right=True, drop_order=1),
+        Column("power", 9, 11, right=True, drop_order=2),
         Column("mark", 1),
     ]
 
 
 def _tag(gpu: Device) -> str:
-    """What the process list and the findings call it, or the start of that."""
+    """The GPU's id as in the process list and the findings, shortened if it is long."""
     short_id = summaries.short_id(gpu)
     return short_id if len(short_id) <= _MAX_TAG_CHARACTERS else short_id.partition(".")[0]
 
@@ -159,7 +159,7 @@ def _activity(gpu: Device) -> str:
     return " · ".join([*clock, *engines])
 
 
-def _whereabouts(gpu: Device) -> str:
+def _identity(gpu: Device) -> str:
     parts = [gpu.id, " ".join(filter(None, (gpu.driver or "driver", gpu.driver_version)))]
     parts += [f"OpenVINO {gpu.openvino_name}"] if gpu.openvino_name else []
     if gpu.processes is not None:

@@ -41,8 +41,8 @@ class MyriadPane(ProbePane[Device]):
         port_width, state_width = max(len(s.id) for s in items), max(len(s.state) for s in items)
         columns = [Column("port", port_width), Column("model", 8), Column("state", state_width)]
         table = Table(columns, width - 2)
-        troubled = any(stick.needs_recovery for stick in items)
-        remark = f"{hint(keys.RECOVER)} · {hint(keys.DISMISS)}" if troubled else ""
+        needs_recovery = any(stick.needs_recovery for stick in items)
+        remark = f"{hint(keys.RECOVER)} · {hint(keys.DISMISS)}" if needs_recovery else ""
         return self.scrolled(lambda stick: [self._row(stick, table)], room=height, remark=remark)
 
     def _row(self, stick: Device, table: Table) -> Line:
@@ -50,9 +50,9 @@ class MyriadPane(ProbePane[Device]):
         state = text(stick.state, _STATE_INKS.get(stick.state, "warn"))
         if stick.usb is None:
             return table.row_ending_in(cells, state + text(f" {stick.reason or ''}", "dim"))
-        troubles = {finding.id for finding in self.state.snapshot.findings_about(stick.id)}
-        speed_ink: Ink = "warn" if "myriad-slow-link" in troubles else "plain"
+        finding_ids = {finding.id for finding in self.state.snapshot.findings_about(stick.id)}
+        speed_ink: Ink = "warn" if "myriad-slow-link" in finding_ids else "plain"
         speed = text(units.link_speed(stick.usb.speed_mbps), speed_ink)
-        notes = [text(note, "warn") for id_, note in _NOTES.items() if id_ in troubles]
+        notes = [text(note, "warn") for id_, note in _NOTES.items() if id_ in finding_ids]
         remark = join([speed, text(self.state.holder_of(stick)), *notes], table.gap)
         return table.row_ending_in(cells | {"state": state}, remark)

@@ -11,14 +11,14 @@ from accelmon.ui.draw.line import Line, join, spread, text
 from accelmon.ui.screens.details import Details
 from accelmon.ui.widgets.pane import ProbePane
 
-_MAX_ALIKE_APART = 2
+_MAX_UNGROUPED_DEVICES = 2
 
 
 @dataclass(frozen=True)
 class _Entry:
     owner: OpenClPlatform | Icd
     device: OpenClDevice | None = None
-    alike: int = 1
+    count: int = 1
 
 
 class OpenClPane(ProbePane[_Entry]):
@@ -32,11 +32,11 @@ class OpenClPane(ProbePane[_Entry]):
             entries.append(_Entry(platform))
             # Where there are many, identical devices share a line.
             kinds = [_kind(device) for device in platform.devices]
-            apart = len(kinds) <= _MAX_ALIKE_APART
+            ungrouped = len(kinds) <= _MAX_UNGROUPED_DEVICES
             entries += [
-                _Entry(platform, device, 1 if apart else kinds.count(kind))
+                _Entry(platform, device, 1 if ungrouped else kinds.count(kind))
                 for position, (device, kind) in enumerate(zip(platform.devices, kinds, strict=True))
-                if apart or kinds.index(kind) == position
+                if ungrouped or kinds.index(kind) == position
             ]
         return entries + [_Entry(icd) for icd in snapshot.icds if icd.state == "empty"]
 
@@ -61,8 +61,8 @@ class OpenClPane(ProbePane[_Entry]):
             [
                 Column("name", 8, width),
                 Column("type", max((len(units.text(d.type)) for d in devices), default=0)),
-                Column("units", 6, right=True, expendable=1),
-                Column("memory", 8, right=True, expendable=2),
+                Column("units", 6, right=True, drop_order=1),
+                Column("memory", 8, right=True, drop_order=2),
             ],
             width - 4,
         )
@@ -70,7 +70,7 @@ class OpenClPane(ProbePane[_Entry]):
 
     def _row(self, entry: _Entry, table: Table, width: int) -> Line:
         if device := entry.device:
-            count = f"{entry.alike}× " if entry.alike > 1 else ""
+            count = f"{entry.count}× " if entry.count > 1 else ""
             cells = {
                 "name": text(count + units.text(device.name)),
                 "type": text(units.text(device.type), "dim"),

@@ -26,10 +26,10 @@ class ProcessRow(NamedTuple):
 
 class _Column(NamedTuple):
     value: Callable[[ProcessRow], Any]  # what it sorts by; None is unknown
-    words: Callable[[Any], str] = units.text
+    format: Callable[[Any], str] = units.text
     is_amount: bool = False  # right-aligned, and sorted largest first
-    most: int = 0
-    expendable: int = 0
+    max_width: int = 0
+    drop_order: int = 0
 
 
 def _percent(value: float | None) -> str:
@@ -38,13 +38,13 @@ def _percent(value: float | None) -> str:
 
 _COLUMNS = {
     "pid": _Column(lambda row: row.process.pid),
-    "user": _Column(lambda row: row.process.user, most=10),
-    "device": _Column(lambda row: summaries.process_place(*row), most=14),
+    "user": _Column(lambda row: row.process.user, max_width=10),
+    "device": _Column(lambda row: summaries.process_place(*row), max_width=14),
     "load": _Column(lambda row: row.process.util_percent, _percent, is_amount=True),
     "memory": _Column(lambda row: row.process.memory_bytes, units.size, is_amount=True),
     "cpu": _Column(lambda row: row.process.cpu_percent, _percent, is_amount=True),
-    "run": _Column(lambda row: row.process.run_id and int(row.process.run_id), expendable=1),
-    "container": _Column(lambda row: row.process.container, most=19, expendable=2),
+    "run": _Column(lambda row: row.process.run_id and int(row.process.run_id), drop_order=1),
+    "container": _Column(lambda row: row.process.container, max_width=19, drop_order=2),
     "command": _Column(lambda row: summaries.process_command(row.process)),
 }
 
@@ -87,13 +87,13 @@ class ProcessPane(ListPane[ProcessRow]):
     def details_of(self, item: ProcessRow) -> Details:
         def current() -> Facts:
             row = next((row for row in self.items() if row.key == item.key), None)
-            return gpu_facts.of_process(*row) if row else [("", "It has left the device.")]
+            return gpu_facts.of_process(*row) if row else [("", "The process left the device.")]
 
         return Details(self.state, f"Process {item.process.pid}", current)
 
     def draw_items(self, items: Sequence[ProcessRow], width: int, height: int) -> list[Line]:
         nearby = items[max(0, self.cursor - height) : self.cursor + height]
-        table = Table(_fitting(nearby, width), width - 2)
+        table = Table(_sized_columns(nearby, width), width - 2)
         rows = self.scrolled(lambda row: [_draw(row, table)], room=height - 1, top=1)
         return [text(" ") + self._header(table), *rows]
 
@@ -136,23 +136,23 @@ class ProcessPane(ListPane[ProcessRow]):
         return table.row({name: t.clickable(f"sort_by({name!r})") for name, t in titles.items()})
 
 
-def _fitting(rows: Sequence[ProcessRow], width: int) -> list[Column]:
+def _sized_columns(rows: Sequence[ProcessRow], width: int) -> list[Column]:
     columns = []
     for name, column in _COLUMNS.items():
         values = [column.value(row) for row in rows]
-        widest = max(len(name) + 1, *(text(column.words(value)).width for value in values))
+        widest = max(len(name) + 1, *(text(column.format(value)).width for value in values))
         if name == "command":
             columns.append(Column(name, 18, width))
-        elif not column.expendable or any(values):
-            most = min(widest, column.most or widest)
-            least = min(most, 10)
-            columns.append(Column(name, least, most, column.is_amount, column.expendable))
+        elif not column.drop_order or any(values):
+            max_width = min(widest, column.max_width or widest)
+            min_width = min(max_width, 10)
+            columns.append(Column(name, min_width, max_width, column.is_amount, column.drop_order))
     return columns
 
 
 def _draw(row: ProcessRow, table: Table) -> Line:
     cells = {
-        name: text(c.words(c.value(row))) for name, c in _COLUMNS.items() if name in table.widths
+        name: text(c.format(c.value(row))) for name, c in _COLUMNS.items() if name in table.widths
     }
     if row.process.name is None:
         cells["command"] = cells["command"].inked("dim")

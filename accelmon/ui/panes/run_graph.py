@@ -17,12 +17,12 @@ _FIGURES_WIDTH = 40
 def draw(
     run: Run, samples: Sequence[Sample], output: Sequence[str], width: int, height: int
 ) -> list[Line]:
-    in_trouble = run.findings and run.findings[0].severity == "error"
-    if in_trouble and (not samples or run.state == "stalled"):
-        untold = 2 if run.state == "stalled" else 1  # a stall's title is in its row already
-        story = prose.labelled(facts.of_findings(run.findings[:1])[untold:], width)
-        room = height - len(story)
-        return story + (_graph(run, samples, width, room) if samples and room >= 4 else [])
+    has_error = run.findings and run.findings[0].severity == "error"
+    if has_error and (not samples or run.state == "stalled"):
+        skipped = 2 if run.state == "stalled" else 1  # a stall's title is in its row already
+        explanation = prose.labelled(facts.of_findings(run.findings[:1])[skipped:], width)
+        room = height - len(explanation)
+        return explanation + (_graph(run, samples, width, room) if samples and room >= 4 else [])
     if run.job.program and not samples:
         return [text(line, "dim") for line in output[max(0, len(output) - height) :]]
     if width < 110 or height < 5:
@@ -55,7 +55,7 @@ def _graph(run: Run, samples: Sequence[Sample], width: int, height: int) -> list
     peak_fps = max((s.fps for s in samples if s.measured_s >= span_s[0]), default=0)
     if not peak_fps:
         waiting = f"No results yet; {summaries.run_state(run)}"
-        return [text(waiting if run.active else "It ended before any result.", "dim")]
+        return [text(waiting if run.active else "The run ended without a result.", "dim")]
     return chart.with_axes(
         lambda count: resample(samples, span_s, count),
         top=chart.round_up(peak_fps),

@@ -24,22 +24,22 @@ class RunTable:
         self._now_unix_s = now_unix_s
         self._mixed_units = any(run.throughput_unit != "FPS" for run in runs)
 
-        def widest(cell: Callable[[Run], Line], least: int) -> int:
-            return max([least, *(cell(run).width for run in runs)])
+        def widest(cell: Callable[[Run], Line], min_width: int) -> int:
+            return max([min_width, *(cell(run).width for run in runs)])
 
         device_width, name_width = widest(_device, 6), widest(lambda run: text(run.name), 4)
         rate_title = "rate" if self._mixed_units else "FPS"
         columns = [
             Column("#", widest(lambda run: text(run.id), 1), right=True),
-            Column("started", 8 if width >= _WIDE else width, expendable=4),
+            Column("started", 8 if width >= _WIDE else width, drop_order=4),
             Column("what", min(13, name_width), min(40, name_width)),
             Column("device", min(12, device_width), min(30, device_width)),
             Column("state", 8, 15 if width >= _WIDE else 8),
-            Column("progress", 8, 200, expendable=3),
+            Column("progress", 8, 200, drop_order=3),
             Column("elapsed", widest(self._elapsed, 7), right=True, title=""),
             Column("rate", widest(self._rate, 4), right=True, title=rate_title),
-            Column("p50", 7, right=True, expendable=1),
-            Column("p99", 7, right=True, expendable=2),
+            Column("p50", 7, right=True, drop_order=1),
+            Column("p99", 7, right=True, drop_order=2),
         ]
         self._table = Table(columns, width)
         self.header = self._table.header
@@ -76,7 +76,7 @@ class RunTable:
 
 
 def _device(run: Run) -> Line:
-    """The one that does the work, once that is known."""
+    """The device that does the work, once that is known."""
     fell_back = any(finding.id == "device-fallback" for finding in run.findings)
     name = "+".join(run.execution_devices or ()) or units.text(run.device)
     device = text(f"▲{name}", "warn") if fell_back else text(name)
@@ -91,7 +91,7 @@ def _stage(run: Run) -> str:
 
 
 def _remark(run: Run) -> Line:
-    """What takes the place of figures that would mislead, or that there are not."""
+    """Shown in place of figures that are missing or would mislead."""
     if run.state == "stalled" and run.stalls:
         return text(f"for {summaries.stall(run.stalls[-1])}", "bad")
     if run.stop_is_held:
@@ -99,7 +99,7 @@ def _remark(run: Run) -> Line:
     if run.waiting:
         return text(run.waiting if run.state == "queued" else summaries.run_wait(run), "warn")
     if run.worker_alive:
-        return text("its worker lives; s stops it", "warn")
+        return text("worker still runs; s stops it", "warn")
     if run.went_wrong and run.findings and run.throughput_fps is None:
         return text(run.findings[0].title, "dim")
     return Line()

@@ -18,7 +18,7 @@ def draw(sweep: SweepResult, width: int, height: int) -> list[Line]:
     table = Table(
         [Column(str(at), min(8, w), w + 1, title=heading[at]) for at, w in enumerate(widths)], width
     )
-    # Where it is too tall, the rows up to the one at work are shown.
+    # Where it is too tall, the rows up to the running one are shown.
     states = ({cell.state for cell in cells} for cells in cells_by_row.values())
     working = next((at for at, in_row in enumerate(states) if "running" in in_row), 0)
     lines = [table.header()]

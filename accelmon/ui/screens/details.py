@@ -50,11 +50,12 @@ class FactsView(LiveView, can_focus=True):
     def draw(self, width: int, height: int) -> list[Line]:
         lines = self._all_lines(width)
         self._first_line = max(0, min(self._first_line, len(lines) - height))
-        shape = (len(lines), self._first_line + height < len(lines))
+        has_more = self._first_line + height < len(lines)
+        shape = (len(lines), has_more)
         if shape != self._shape:
             self.refresh(layout=self._shape is not None)
             self._shape = shape
-            self.border_subtitle = f"{'↓ more · ' * shape[1]}{self.keys}"
+            self.border_subtitle = f"↓ more · {self.keys}" if has_more else self.keys
         return lines[self._first_line :]
 
     def action_slide(self, step: int) -> None:

@@ -1,4 +1,4 @@
-"""The dialog behind `n`: what the next run will be."""
+"""The dialog that `n` opens, to set up the next run."""
 
 import shlex
 from collections.abc import Callable
@@ -77,7 +77,9 @@ class JobForm(Dialog):
         self._source = source
         job = state.job
         benchmark, sweep = job.benchmark or Benchmark(), job.sweep or Sweep()
-        kind = list(_FIELDS)[bool(job.program) + 2 * bool(job.sweep)]
+        kind = "command" if job.program else "benchmark"
+        if job.sweep:
+            kind = "command sweep" if job.program else "sweep"
         self._kind = Choice(state, lambda: list(_FIELDS), kind)
         self._engine = Choice(state, lambda: list(engines.ENGINES), benchmark.engine)
         self._device = Choice(state, self._devices, (job.benchmark and job.device) or "CPU")

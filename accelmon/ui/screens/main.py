@@ -36,8 +36,8 @@ from accelmon.ui.widgets.view import LiveView
 _LEGEND = [
     ("mouse", "Click a row, a key or a setting; double-click for details"),
     ("–", "Unknown: the driver does not give this value"),
-    ("≥ ≤", "Only a bound on the load; its details say why"),
-    ("▲", "Beside a figure or a device: something casts doubt on it"),
+    ("≥ ≤", "Only a bound on the load; the device's details say why"),
+    ("▲", "Beside a figure or a device: a finding makes it unreliable"),
 ]
 
 
@@ -177,7 +177,7 @@ class MainScreen(BaseScreen):
     def action_rescan(self) -> None:
         self._source.rescan()
         self._load_presets()
-        self._state.add_event("info", "asked the drivers again")
+        self._state.add_event("info", "rescan requested")
         self._redraw()
 
     def action_change(self, field: str = "device") -> None:

@@ -1,4 +1,4 @@
-"""The screen behind `p`."""
+"""The process list that `p` opens."""
 
 from accelmon.model import keys
 from accelmon.ui.keys import bindings

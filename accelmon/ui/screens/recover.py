@@ -1,4 +1,4 @@
-"""The dialog behind `R`: the steps that may bring a stick back."""
+"""The dialog that `R` opens: the steps that may recover a Myriad stick."""
 
 from collections.abc import Sequence
 
@@ -46,20 +46,20 @@ class StepList(ListPane[RecoveryStep]):
             prose.wrap(line, width - 2) for _, line in facts.of_steps([items[self.cursor]])[2:]
         ]
         if items[self.cursor].command:
-            paste = f"To paste it, get it on one line from: accelmon recover {self._plan.device.id}"
+            paste = f"To copy the command as one line, run: accelmon recover {self._plan.device.id}"
             paragraphs.append(prose.wrap(paste, width - 2, "dim"))
         return steps + [text(" ") + line for lines in paragraphs for line in (Line(), *lines)]
 
     def action_details(self) -> None:
         step = self.items()[self.cursor]
         if not step.obstacle and not self._busy:
-            words = f"{step.title}. It disconnects {step.disconnects}."
+            question = f"{step.title}. This step disconnects {step.disconnects}."
             title = f"Take step {step.number}?"
-            self.app.push_screen(Question(self.state, title, words, lambda: self._begin(step)))
+            self.app.push_screen(Question(self.state, title, question, lambda: self._begin(step)))
 
     def _begin(self, step: RecoveryStep) -> None:
         self._busy = True
-        self._tell(f"Taking step {step.number}, then watching the port…", "warn")
+        self._show_status(f"Taking step {step.number}, then watching the port…", "warn")
         in_background(self, "a recovery step", lambda: self._take(step))
 
     async def _take(self, step: RecoveryStep) -> None:
@@ -67,9 +67,9 @@ class StepList(ListPane[RecoveryStep]):
         try:
             outcome = await self._source.recover(port, step.number)
             self._adopt(await self._source.recovery_plan(port), after_step=step.number)
-            self._tell(outcome.message, "good" if outcome.recovered else "bad")
+            self._show_status(outcome.message, "good" if outcome.recovered else "bad")
         except UserError as error:
-            self._tell(str(error), "bad")
+            self._show_status(str(error), "bad")
         finally:
             self._busy = False
 
@@ -80,7 +80,7 @@ class StepList(ListPane[RecoveryStep]):
         title = f"Recover {summaries.device_label(plan.device)} ({plan.device.state})"
         self.border_title = Content(printable(title))
 
-    def _tell(self, status: str, ink: Ink) -> None:
+    def _show_status(self, status: str, ink: Ink) -> None:
         self._status, self._status_ink = status, ink
         self.redraw()
 

@@ -1,4 +1,4 @@
-"""Which signal to send to a process, and whether."""
+"""The dialog that picks a signal and confirms sending it to a process."""
 
 from collections.abc import Callable
 from signal import Signals
@@ -12,12 +12,12 @@ from accelmon.ui.screens.question import Question
 from accelmon.ui.state import State
 
 _SIGNALS = {
-    Signals.SIGTERM: "asks it to end",
+    Signals.SIGTERM: "asks the process to exit",
     Signals.SIGINT: "is what Ctrl-C sends",
-    Signals.SIGKILL: "ends it at once, and it saves nothing",
-    Signals.SIGHUP: "tells it that its terminal has gone",
-    Signals.SIGSTOP: "freezes it; it keeps its memory",
-    Signals.SIGCONT: "lets a frozen process go on",
+    Signals.SIGKILL: "kills the process at once; nothing is saved",
+    Signals.SIGHUP: "reports that the terminal has closed",
+    Signals.SIGSTOP: "pauses the process, which keeps its memory",
+    Signals.SIGCONT: "resumes a paused process",
 }
 
 
@@ -34,12 +34,12 @@ class SignalQuestion(Question):
         title = f"Send a signal to process {process.pid}?"
         super().__init__(state, title, words, lambda: send(self._chosen))
         self._chosen = Signals.SIGTERM
-        self._wording.choices = self._choices
-        self._wording.border_subtitle = "← → signal"
+        self._view.choices = self._choices
+        self._view.border_subtitle = "← → signal"
 
     def action_pick(self, number: int) -> None:
         self._chosen = Signals(number)
-        self._wording.redraw()
+        self._view.redraw()
 
     def action_step(self, step: int) -> None:
         order = list(_SIGNALS)

@@ -77,12 +77,10 @@ class CellWriter:
     def _put(self, row: Row, x: int) -> None:
         text, pen = row[x]
         if not self._suits(text, pen):
-            same_look = pen.attributes == self._pen.attributes
-            codes = (
-                [pen.foreground]
-                if same_look
-                else ["0", pen.attributes, pen.foreground * (pen.foreground != "39")]
-            )
+            if pen.attributes == self._pen.attributes:
+                codes = [pen.foreground]
+            else:
+                codes = ["0", pen.attributes, "" if pen.foreground == "39" else pen.foreground]
             self._out.append(f"\x1b[{';'.join(filter(None, codes))}m")
             self._pen = pen
         self._out.append(text)

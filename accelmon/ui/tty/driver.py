@@ -1,4 +1,4 @@
-"""Textual's output, turned into cells for a Link. Every use of Textual's private parts is here."""
+"""Textual's output as cells for TerminalWriter. Every use of Textual's private API is here."""
 
 import functools
 import os
@@ -49,7 +49,7 @@ class CellDriver(LinuxDriver):
     def __init__(self, app: App[Any], **options: Any) -> None:
         super().__init__(app, **options)
         self.ascii_only = isinstance(app, CellApp) and app.ascii_only
-        self._link: TerminalWriter | None = None
+        self._writer: TerminalWriter | None = None
         self._rows: list[Row] = []
         self._is_unsent = self._is_showing = False
         self._is_old = os.environ.get("TERM", "").startswith(("linux", "vt")) or "STY" in os.environ
@@ -65,7 +65,7 @@ class CellDriver(LinuxDriver):
         if self._is_showing:  # continued after SIGSTOP, which gives no chance to leave first
             self.stop_application_mode()
             self.close()
-        self._link = self._link or TerminalWriter(_TERMINAL)
+        self._writer = self._writer or TerminalWriter(_TERMINAL)
         super().start_application_mode()  # type: ignore[no-untyped-call]
         self._is_showing = bool(self._key_thread and self._key_thread.is_alive())  # not after `bg`
         if self._rows:  # back from Ctrl-Z
@@ -73,9 +73,9 @@ class CellDriver(LinuxDriver):
 
     def stop_application_mode(self) -> None:
         self._is_showing = False
-        if self._link:
-            self._link.show(None)
-            self._link.await_answers(_LAST_ANSWER_S)
+        if self._writer:
+            self._writer.show(None)
+            self._writer.await_answers(_LAST_ANSWER_S)
             self.write("\x1b[0m\x1b[2J\x1b[H" if self._is_old else "\x1b[0m")  # no second screen
         super().stop_application_mode()
 
@@ -91,17 +91,17 @@ class CellDriver(LinuxDriver):
 
     def close(self) -> None:
         super().close()
-        if self._link:
-            self._link.close()
-            self._link = None
+        if self._writer:
+            self._writer.close()
+            self._writer = None
 
     def write(self, data: str) -> None:
-        if self._link:
-            self._link.control(_MODERN.sub("", data) if self._is_old else data)
+        if self._writer:
+            self._writer.control(_MODERN.sub("", data) if self._is_old else data)
 
     def process_message(self, message: Message) -> None:
-        if isinstance(message, events.CursorPosition) and self._link:
-            self._link.answered()
+        if isinstance(message, events.CursorPosition) and self._writer:
+            self._writer.answered()
         else:
             super().process_message(message)
 
@@ -112,7 +112,7 @@ class CellDriver(LinuxDriver):
         for x, y, segments in pieces:
             if y < height and x < width:
                 cells = list(chain.from_iterable(starmap(self._cells_of, segments)))
-                row = list(self._rows[y])  # the link's thread may be reading the old one
+                row = list(self._rows[y])  # the writer's thread may be reading the old one
                 row[x : x + len(cells)] = cells[: width - x]
                 self._rows[y] = row
         if not self._is_unsent:  # so that all the panes of one refresh make one frame
@@ -121,9 +121,9 @@ class CellDriver(LinuxDriver):
 
     def _send(self) -> None:
         self._is_unsent = False
-        if self._link and self._is_showing:
-            self._link.brackets = _SYNCHRONISED if self._app._sync_available else ("", "")
-            self._link.show(self._rows[:])
+        if self._writer and self._is_showing:
+            self._writer.sync_sequences = _SYNCHRONISED if self._app._sync_available else ("", "")
+            self._writer.show(self._rows[:])
 
     def _enable_mouse_support(self) -> None:
         """Clicks and the wheel. Textual would also have every movement sent over the link."""

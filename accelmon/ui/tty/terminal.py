@@ -24,7 +24,7 @@ class Terminal:
         """Hung up. Without this check, a missed SIGHUP would leave Textual spinning."""
         return self._settings is not None and not os.isatty(_TERMINAL)
 
-    def insist_on_exit(self, code: int) -> None:
+    def force_exit_soon(self, code: int) -> None:
         """Textual waits for its last bytes to be taken, which on a dead link is for ever."""
         if self._settings is not None and self._deadline is None:
             self._deadline = threading.Timer(_TIMEOUT_S, self._exit, [code])

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from accelmon.ui.tty.cells import CellWriter, Row
 
 # sshd takes megabytes without blocking, so only the terminal's answer shows how far behind it is.
-_ASK = b"\x1b[6n"
+_CURSOR_QUERY = b"\x1b[6n"
 _ASK_EVERY_BYTES = 2048
 _MAX_UNANSWERED = 2
 _ASK_AGAIN_S = 5
@@ -22,7 +22,7 @@ class TerminalWriter:
     def __init__(self, descriptor: int) -> None:
         self._descriptor = _reopened(descriptor)
         self._cells = CellWriter()
-        self._turn = threading.Condition()
+        self._lock = threading.Condition()
         self._controls: list[str] = []
         self._frame: Sequence[Row] | None = None
         self._is_new = False
@@ -30,35 +30,35 @@ class TerminalWriter:
         self._answers = False  # many terminals in tests never do
         self._unanswered = 0
         self._unasked_bytes = _ASK_EVERY_BYTES
-        self.brackets = ("", "")  # sequences that make a frame appear at once
+        self.sync_sequences = ("", "")  # sequences that make a frame appear at once
         self._thread = threading.Thread(target=self._run, name="terminal", daemon=True)
         self._thread.start()
 
     def control(self, sequence: str) -> None:
-        with self._turn:
+        with self._lock:
             self._controls.append(sequence)
-            self._turn.notify_all()
+            self._lock.notify_all()
 
     def show(self, frame: Sequence[Row] | None) -> None:
-        """It takes the place of any that has not been sent."""
-        with self._turn:
+        """The frame replaces any that has not been sent yet."""
+        with self._lock:
             self._frame, self._is_new = frame, frame is not None
-            self._turn.notify_all()
+            self._lock.notify_all()
 
     def answered(self) -> None:
-        with self._turn:
+        with self._lock:
             self._answers, self._unanswered = True, max(0, self._unanswered - 1)
-            self._turn.notify_all()
+            self._lock.notify_all()
 
     def await_answers(self, timeout_s: float) -> None:
-        """One that came after we had left would be typed into the shell."""
-        with self._turn:
-            self._turn.wait_for(lambda: not (self._answers and self._unanswered), timeout_s)
+        """A cursor report that came after we had left would be typed into the shell."""
+        with self._lock:
+            self._lock.wait_for(lambda: not (self._answers and self._unanswered), timeout_s)
 
     def close(self) -> None:
-        with self._turn:
+        with self._lock:
             self._closing = True
-            self._turn.notify_all()
+            self._lock.notify_all()
         self._thread.join()
         os.close(self._descriptor)
 
@@ -68,10 +68,10 @@ class TerminalWriter:
                 pass
 
     def _send_next(self) -> bool:
-        with self._turn:
+        with self._lock:
             while not (self._controls or self._closing or (self._is_new and not self._is_behind())):
-                if not self._turn.wait(_ASK_AGAIN_S if self._is_new else None) and self._is_new:
-                    self._controls.append(_ASK.decode())  # the answer may have been lost
+                if not self._lock.wait(_ASK_AGAIN_S if self._is_new else None) and self._is_new:
+                    self._controls.append(_CURSOR_QUERY.decode())  # the answer may have been lost
             controls, self._controls = "".join(self._controls), []
             frame = self._frame if self._is_new and not self._is_behind() else None
             self._is_new &= frame is None
@@ -87,16 +87,16 @@ class TerminalWriter:
         data = changes.encode(errors="replace")
         self._unasked_bytes += len(data)
         if len(data) > _ASK_EVERY_BYTES:
-            data = self.brackets[0].encode() + data + self.brackets[1].encode()
+            data = self.sync_sequences[0].encode() + data + self.sync_sequences[1].encode()
         if self._unasked_bytes >= _ASK_EVERY_BYTES:
-            with self._turn:
+            with self._lock:
                 self._unasked_bytes, self._unanswered = 0, self._unanswered + 1
-            data += _ASK
+            data += _CURSOR_QUERY
         if not self._write(data, may_drop=True):
             # Take back what the kernel still holds, or it would be played when the link returns.
             termios.tcflush(self._descriptor, termios.TCOFLUSH)
             self._cells.forget()
-            with self._turn:
+            with self._lock:
                 self._is_new, self._unanswered = self._frame is not None, 0
 
     def _write(self, data: bytes, *, may_drop: bool) -> bool:
@@ -112,7 +112,7 @@ class TerminalWriter:
 
 
 def _reopened(descriptor: int) -> int:
-    """Our own, so that the shell's is not made non-blocking. After `su` only the second opens."""
+    """A new descriptor, so that the shell's stays blocking. After `su`, only /dev/tty opens."""
     for path in (f"/proc/self/fd/{descriptor}", "/dev/tty"):
         with contextlib.suppress(OSError):
             return os.open(path, os.O_WRONLY | os.O_NONBLOCK | os.O_NOCTTY)

@@ -20,7 +20,7 @@ from accelmon.ui.widgets.view import LiveView
 
 
 class Choice(LiveView, can_focus=True):
-    """One of a few options, all in sight where they fit."""
+    """One of a few options, all visible where they fit."""
 
     BINDINGS = bind({"left": "step(-1)", "right,space": "step(1)"})
 
@@ -112,5 +112,5 @@ class PathField(Field):
     async def _matches(self) -> list[str]:
         try:
             return await self._complete(self.value)
-        except UserError:  # the host is out of reach
+        except UserError:  # the host is unreachable
             return []

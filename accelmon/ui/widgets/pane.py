@@ -103,7 +103,9 @@ class ListPane(Pane, Generic[Item]):
         if items := self.items():
             return self.draw_items(items, width, height)
         self.caption("")
-        return [text(" Not known.")] if self.state.unheard else self.draw_empty(width, height)
+        if self.state.never_connected:
+            return [text(" Not known.")]
+        return self.draw_empty(width, height)
 
     def draw_empty(self, width: int, height: int) -> list[Line]:
         lines = prose.wrap(self.why_empty(), width - 1, "dim")

@@ -41,11 +41,11 @@ class LiveView(FaultBarrier, Widget):
         return f"the {type(self).__name__} view"
 
     def redraw(self) -> None:
-        changed = self._draw_anew()
+        changed = self._draw_again()
         if changed and not paint_at_once(self, {y: self._styled(y) for y in changed}):
             self.refresh(*(Region(0, y, self.size.width, 1) for y in changed))
 
-    def _draw_anew(self) -> list[int]:
+    def _draw_again(self) -> list[int]:
         """Returns the rows that have changed."""
         width, height = self._drawn_size = self.size
         if not width or not height:
@@ -63,7 +63,7 @@ class LiveView(FaultBarrier, Widget):
         return [y for y, line in enumerate(lines) if y >= len(old) or line != old[y]]
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        if self.size != self._drawn_size and self._draw_anew():  # the event comes a frame later
+        if self.size != self._drawn_size and self._draw_again():  # the event comes a frame later
             self.refresh()
         return super().render_lines(crop)
 
