@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from accelmon.model.device import Device
 from accelmon.model.snapshot import Probe
-from accelmon.text import facts, gpu_facts, summaries, units
+from accelmon.text import summaries, units
 from accelmon.ui.draw import meters, prose
 from accelmon.ui.draw.columns import Column, Table
 from accelmon.ui.draw.line import Ink, Line, join, spread, text
 from accelmon.ui.panes import device_graphs
-from accelmon.ui.screens.details import Details
+from accelmon.ui.screens.device_details import DeviceDetails
 from accelmon.ui.widgets.pane import ProbePane
 
 _MIN_CARD_ROWS = 3
@@ -37,22 +37,8 @@ class GpuPane(ProbePane[Device]):
         super().select(index)
         self.post_message(self.Aimed(self.items()[index]))
 
-    def details_of(self, item: Device) -> Details:
-        title = f"{summaries.device_label(item)}: {summaries.device_name(item)}"
-        details = Details(
-            self.state,
-            title,
-            lambda: facts.of_listed(self.state.snapshot, item.id, gpu_facts.of_gpu),
-        )
-        details.view.picture = lambda width: self._graphs(item.id, width, details.size.height)
-        return details
-
-    def _graphs(self, device_id: str, width: int, screen_height: int) -> list[Line]:
-        gpu = self.state.snapshot.device(device_id)
-        if gpu is None or gpu.state in ("no-driver", "unknown"):
-            return []
-        rows_each = 9 if screen_height >= 44 else 5 if screen_height >= 30 else 4
-        return [*device_graphs.all_four(self.state.history, gpu, width, rows_each), Line()]
+    def details_of(self, item: Device) -> DeviceDetails:
+        return DeviceDetails(self.state, item)
 
     def draw_items(self, items: Sequence[Device], width: int, height: int) -> list[Line]:
         rows = min(height // len(items), _MAX_CARD_ROWS)

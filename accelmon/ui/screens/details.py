@@ -75,10 +75,10 @@ class Details(Dialog):
     def __init__(
         self, state: State, title: str, facts: Callable[[], Facts], label_ink: Ink = "dim"
     ) -> None:
-        self.view = FactsView(state, facts, label_ink)
-        self.view.border_title = Content(printable(title))
-        super().__init__(self.view)
+        self._view = FactsView(state, facts, label_ink)
+        self._view.border_title = Content(printable(title))
+        super().__init__(self._view)
 
     def on_click(self, event: events.Click) -> None:
-        if event.widget is self or event.y == self.view.outer_size.height - 1:  # "esc closes"
+        if event.widget is self or event.y == self._view.outer_size.height - 1:  # "esc closes"
             self.dismiss()

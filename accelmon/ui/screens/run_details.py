@@ -29,7 +29,7 @@ class RunDetails(Details):
         self._output: Sequence[str] = ["reading…"]
         self._read_error: facts.Facts = []
         usable = [keys.STOP, keys.RERUN] if run.stoppable else [keys.RERUN]
-        self.view.keys = " · ".join([*(str(hint(key)) for key in usable), self.view.keys])
+        self._view.keys = " · ".join([*(str(hint(key)) for key in usable), self._view.keys])
 
     def on_mount(self) -> None:
         in_background(self, "reading a run", self._read_run)
@@ -56,11 +56,11 @@ class RunDetails(Details):
             self._run = await self._source.run(self._run.id)
         except UserError as error:
             self._read_error = [("Warning", str(error))]
-        self.view.redraw()
+        self._view.redraw()
 
     async def _read_output(self) -> None:
         try:
             self._output = await self._source.output(self._run.id, _OUTPUT_LINES)
         except UserError as error:
             self._output = [f"not read: {error}"]
-        self.view.redraw()
+        self._view.redraw()
