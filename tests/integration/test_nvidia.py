@@ -269,4 +269,4 @@ async def test_a_finding_is_not_called_over_because_its_gpu_has_stopped_answerin
         machine.nvidia.set(0, block="util")
         await screen.wait_for(r"\d ✖ GPU 0 is unresponsive")
 
-        assert "no longer" not in screen.text()
+        assert "resolved:" not in screen.text()
