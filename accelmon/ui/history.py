@@ -1,13 +1,14 @@
 """Recent readings of each device, one slot for each refresh interval."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import NamedTuple
 
 from accelmon.model.device import Device
 
 _MAX_SLOTS = 800
+_ALIGNMENT_RATE = 0.2  # the share of a snapshot's offset by which the slots shift
 
 
 class Point(NamedTuple):
@@ -40,11 +41,34 @@ class DeviceHistory:
             points[device.id] = series
         self._points = points
 
-    def values(self, device_id: str, field: str, most: int) -> list[float | None]:
+    def values(self, device_id: str, field: str, max_count: int) -> list[float | None]:
         """The latest values of one of Point's fields, oldest first."""
-        newest = islice(reversed(self._points.get(device_id, ())), max(0, most))
+        newest = islice(reversed(self._points.get(device_id, ())), max(0, max_count))
         return [getattr(point, field) for point in newest][::-1]
 
     @property
     def is_odd_slot(self) -> bool:
         return self._slot % 2 == 1
+
+
+class AlignedHistory(DeviceHistory):
+    """Aligns its slots with snapshots that are timed by another machine's clock.
+
+    Otherwise snapshots near a slot's edge would land on either side of it, and leave gaps.
+    """
+
+    def __init__(self, interval_s: float, clock_s: Callable[[], float]) -> None:
+        super().__init__(interval_s)
+        self._clock_s = clock_s
+        self._slot_time_s: float | None = None
+        self._slots = 0
+
+    def record(self, devices: Iterable[Device], now_s: float) -> None:
+        now_s = self._clock_s()
+        if self._slot_time_s is None or now_s < self._slot_time_s - self.interval_s:
+            self._slot_time_s = now_s
+        elapsed_slots = max(0, round((now_s - self._slot_time_s) / self.interval_s))
+        self._slots += elapsed_slots
+        self._slot_time_s += elapsed_slots * self.interval_s
+        self._slot_time_s += _ALIGNMENT_RATE * (now_s - self._slot_time_s)
+        super().record(devices, (self._slots + 0.5) * self.interval_s)

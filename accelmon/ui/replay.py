@@ -3,8 +3,6 @@
 import time
 from collections.abc import Awaitable, Callable
 
-from textual.app import ComposeResult
-
 from accelmon.model import keys
 from accelmon.model.run import Run
 from accelmon.model.snapshot import Snapshot
@@ -12,7 +10,7 @@ from accelmon.sources.replay import REFUSAL, ReplaySource
 from accelmon.text import units
 from accelmon.ui.app import Dashboard
 from accelmon.ui.draw.line import Line, join, text
-from accelmon.ui.foreign import SteadyHistory, swapped
+from accelmon.ui.history import AlignedHistory
 from accelmon.ui.keys import bindings, hint
 from accelmon.ui.requests import Requests
 from accelmon.ui.screens.main import MainScreen
@@ -25,14 +23,14 @@ _MIN_FRAME_S = 0.2
 class ReplayState(State):
     def __init__(self, player: ReplaySource) -> None:
         super().__init__(player.interval_s, readonly=True)
-        self.history = SteadyHistory(player.interval_s, lambda: self.snapshot.time)
+        self.history = AlignedHistory(player.interval_s, lambda: self.snapshot.time)
         self.badge = text(" REPLAY ", "banner")
         self.player = player
 
     def take(self, snapshot: Snapshot) -> None:
         events_before = self.timeline.added
         super().take(snapshot)
-        if self.player.hurrying and self.timeline.added > events_before:
+        if self.player.seeking and self.timeline.added > events_before:
             self.player.toggle_pause()
 
 
@@ -44,7 +42,7 @@ class PlayerLine(KeyLine):
             return super().draw(width, height)
         player = self.state.player
         parts = [
-            text(_motion(player), "strong"),
+            text(_player_status(player), "strong"),
             text(units.date_and_clock(self.state.snapshot.time)),
             text("" if player.ended else units.whole(player.recording.read_percent, "%"), "dim"),
         ]
@@ -58,35 +56,29 @@ class PlayerLine(KeyLine):
         return [text(" ") + join([*parts, *hints], 2)]
 
 
-def _motion(player: ReplaySource) -> str:
+def _player_status(player: ReplaySource) -> str:
     if player.ended:
         return "ended, cut off" if player.recording.cut_off else "ended"
-    if player.hurrying:
+    if player.seeking:
         return "seeking…"
     return f"{'paused' if player.paused else 'playing'} {player.speed:g}×"
 
 
 class _Refusals(Requests):
-    def refuse(self) -> None:
-        self._refuse(REFUSAL)
-
     def _act(self, doing: str, work: Callable[[], Awaitable[None]]) -> None:
-        self.refuse()
+        self.refuse(REFUSAL)
 
 
 class ReplayScreen(MainScreen):
     KEYS = (*keys.REPLAY, *keys.MAIN)
     BINDINGS = bindings(keys.REPLAY)
+    REQUESTS = _Refusals
 
     def __init__(self, state: ReplayState) -> None:
         super().__init__(state, state.player)
-        self._player, self._player_line = state.player, PlayerLine(state, keys.REPLAY)
-        self._requests = self._refusals = _Refusals(self, state, self._source, self._redraw)
+        self._player, self._key_line = state.player, PlayerLine(state, keys.REPLAY)
         self._drawn_s = 0.0
         self._frame_is_due = False
-
-    def compose(self) -> ComposeResult:
-        return swapped(super().compose(), {KeyLine: self._player_line})
 
     def show_snapshot(self) -> None:
         """At speed, every snapshot goes into the graphs and events, but few onto the screen."""
@@ -109,18 +101,18 @@ class ReplayScreen(MainScreen):
         self._show_player()
 
     def action_next_event(self) -> None:
-        self._player.hurry()
+        self._player.seek()
         self._show_player()
 
     def _show_player(self) -> None:
         self._state.notice = None
-        self._player_line.redraw()
+        self._key_line.redraw()
 
     def action_rescan(self) -> None:
-        self._refusals.refuse()
+        self._requests.refuse(REFUSAL)
 
     def action_change(self, field: str = "device") -> None:
-        self._refusals.refuse()
+        self._requests.refuse(REFUSAL)
 
 
 class ReplayDashboard(Dashboard):

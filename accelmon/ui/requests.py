@@ -20,11 +20,10 @@ from accelmon.ui.draw import prose
 from accelmon.ui.draw.line import Line
 from accelmon.ui.screens.details import Details
 from accelmon.ui.screens.question import Question
-from accelmon.ui.screens.recover import Recover
+from accelmon.ui.screens.recover import Recover, StepList
 from accelmon.ui.screens.run_details import RunDetails
 from accelmon.ui.screens.signal_question import SignalQuestion
 from accelmon.ui.state import State
-from accelmon.ui.timeline import Event
 
 _NOTICE_S = 5
 
@@ -49,11 +48,9 @@ class Requests:
     def rerun(self, which: WhichRun) -> None:
         def job() -> Job:
             if (run := _required(which())).job.environment is None:
-                words = (
-                    f"run {run.id} stored no environment; its rerun has this dashboard's devices"
-                )
-                self._state.timeline.add(Event(self._state.snapshot.time, "warning", words))
-                self._show_notice(prose.marked("warning", words))
+                message = f"run {run.id} stored no environment, so the rerun uses this dashboard's"
+                self._state.add_event("warning", message)
+                self._show_notice(prose.marked("warning", message))
             return replace(run.job, sweep=None)
 
         self._start(job)
@@ -89,7 +86,7 @@ class Requests:
         async def work() -> None:
             plan = await self._source.recovery_plan(_port(stick))
             if self._screen.is_active:  # a late dialog must not take keys meant for another
-                self._screen.app.push_screen(Recover(self._state, self._source, plan))
+                self._screen.app.push_screen(Recover(StepList(self._state, self._source, plan)))
 
         self._act("planning the recovery", work)
 
@@ -110,12 +107,12 @@ class Requests:
         if process is None:
             raise UserError("no process is selected")
         if process.start_ticks is None:
-            raise UserError(f"process {process.pid} can't be seen from here, so it is left alone")
+            raise UserError(f"process {process.pid} can't be seen from here, so no signal is sent")
 
         async def send(number: int) -> None:
             await self._source.signal(process, number)
             sent = f"sent {units.signal_name(number)} to {process.name} ({process.pid})"
-            self._state.timeline.add(Event(self._state.snapshot.time, "info", sent))
+            self._state.add_event("info", sent)
             self._show_notice(prose.marked("good", sent))
 
         def agreed(number: int) -> None:
@@ -142,15 +139,17 @@ class Requests:
         self._act("starting the run", work)
 
     def _start_under_way(self) -> asyncio.Future[bool] | None:
-        """The one to wait for. A start that the screen has called slow holds up no later key."""
+        """The start to wait for. One that is already shown as slow delays no later key."""
         if self._last_start is None:
             return None
         started, asked_s = self._last_start
         return None if started.done() or time.monotonic() - asked_s > SLOW_REQUEST_S else started
 
     async def _stop(self, run: Run) -> None:
-        going = {r.job.sweep.id for r in self._state.snapshot.runs if r.active and r.job.sweep}
-        if run.has_ended and not (run.job.sweep and run.job.sweep.id in going):
+        active_sweeps = {
+            r.job.sweep.id for r in self._state.snapshot.runs if r.active and r.job.sweep
+        }
+        if run.has_ended and not (run.job.sweep and run.job.sweep.id in active_sweeps):
             raise UserError(f"run {run.id} has already ended")
         if not run.stop_is_held:
             await self._source.stop(run.id)
@@ -166,9 +165,9 @@ class Requests:
         self._screen.app.push_screen(Question(self._state, f"Stop run {run.id} now?", risk, force))
 
     def _show_answer(
-        self, title: str, meanwhile: str, ask: Callable[[], Awaitable[facts.Facts]]
+        self, title: str, placeholder: str, ask: Callable[[], Awaitable[facts.Facts]]
     ) -> None:
-        lines = [("", meanwhile)]
+        lines = [("", placeholder)]
 
         async def fill() -> None:
             try:
@@ -193,9 +192,9 @@ class Requests:
                 require_writable(self._source)  # before any question that could only be refused
                 await work()
             except UserError as error:
-                self._refuse(str(error))
+                self.refuse(str(error))
             except Exception as error:
-                self._refuse(self._state.record_fault(doing, error))
+                self.refuse(self._state.record_fault(doing, error))
             finally:
                 slow.stop()
             if self._state.notice is waiting:
@@ -204,10 +203,10 @@ class Requests:
 
         in_background(self._screen, doing, attempt)
 
-    def _refuse(self, reason: str) -> None:
-        """In place of the footer's keys, if that is in sight and wide enough."""
+    def refuse(self, reason: str) -> None:
+        """In place of the footer's keys, if the footer is visible and wide enough."""
         if self._screen not in self._screen.app.screen_stack:  # the user has left this host
-            self._state.timeline.add(Event(self._state.snapshot.time, "warning", reason))
+            self._state.add_event("warning", reason)
         elif self._screen.is_active and len(reason) < self._screen.size.width - 4:
             self._show_notice(prose.marked("warning", reason))
         else:
@@ -230,5 +229,5 @@ def _required(run: Run | None) -> Run:
 
 def _port(stick: Device | None) -> str:
     if stick is None:
-        raise UserError("no Myriad stick is known here")
+        raise UserError("no Myriad stick was found")
     return stick.id

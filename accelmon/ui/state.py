@@ -17,10 +17,10 @@ from accelmon.model.sweep import SweepResult
 from accelmon.text import summaries
 from accelmon.ui.draw.line import Line
 from accelmon.ui.history import DeviceHistory
-from accelmon.ui.timeline import Timeline
+from accelmon.ui.timeline import Event, Timeline
 
-_FAILURE_IS_NEWS_S = 600
-_FAULT_FIX = "This is a bug in accelmon. Please report it, with the log named above."
+_RECENT_FAILURE_S = 600
+_FAULT_FIX = "This is a bug in accelmon. Report it with `accelmon doctor --bundle FILE`."
 
 
 class State:
@@ -39,7 +39,7 @@ class State:
         self.presets: tuple[Preset, ...] = ()
         self.notice: Line | None = None  # in place of the keys on the last line
         self.badge = Line()  # before the host's name
-        self.unheard = False  # no snapshot has ever come
+        self.never_connected = False  # no snapshot has ever come
         self.outdated = False  # the snapshot is old, so all is drawn in grey
         self.faults: dict[str, Finding] = {}  # accelmon's own, by what failed
 
@@ -74,6 +74,9 @@ class State:
         ended = started.end_time if started and started.id == self.picked_run_id else None
         if ended and snapshot.runs[0].start_time > ended:
             self.picked_run_id = self._started_run_id = None
+
+    def add_event(self, level: str, message: str) -> None:
+        self.timeline.add(Event(self.snapshot.time, level, message))
 
     def adopt(self, run: Run) -> None:
         """Select a run that has just been started, ahead of the snapshot that will list it."""
@@ -125,7 +128,7 @@ class State:
         """About the machine, an active run, the run that has just ended, or accelmon itself."""
         findings = list(self.snapshot.findings)
         for position, run in enumerate(self.snapshot.runs):
-            just_ended = position == 0 and self.snapshot.time - run.update_time < _FAILURE_IS_NEWS_S
+            just_ended = position == 0 and self.snapshot.time - run.update_time < _RECENT_FAILURE_S
             if run.stoppable or just_ended:
                 findings += [replace(f, title=f"Run {run.id}: {f.title}") for f in run.findings]
         return worst_first([*findings, *self.faults.values()])

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from accelmon.model.device import Device
+from accelmon.model.snapshot import Probe
 from accelmon.text import summaries, units
 from accelmon.ui.draw import meters, prose
 from accelmon.ui.draw.columns import Column, Table
@@ -20,10 +21,14 @@ _HOT_C = (75, 85)
 
 class GpuPane(ProbePane[Device]):
     TITLE = "GPUs"
-    PROBE = "nvml"
 
     def items(self) -> Sequence[Device]:
         return self.state.snapshot.gpus
+
+    def probes(self) -> Sequence[Probe]:
+        snapshot = self.state.snapshot
+        probes = [probe for probe in snapshot.probes if probe.lists_gpus]
+        return probes or [snapshot.probe("nvml"), snapshot.probe("sysfs")]  # 0.1.0 has no such flag
 
     def why_empty(self) -> str:
         return summaries.why_no_gpus(self.state.snapshot)
@@ -32,11 +37,8 @@ class GpuPane(ProbePane[Device]):
         super().select(index)
         self.post_message(self.Aimed(self.items()[index]))
 
-    def action_details(self) -> None:
-        if gpus := self.items():
-            self.app.push_screen(DeviceDetails(self.state, gpus[self.cursor]))
-        else:
-            super().action_details()
+    def details_of(self, item: Device) -> DeviceDetails:
+        return DeviceDetails(self.state, item)
 
     def draw_items(self, items: Sequence[Device], width: int, height: int) -> list[Line]:
         rows = min(height // len(items), _MAX_CARD_ROWS)
@@ -49,7 +51,7 @@ class GpuPane(ProbePane[Device]):
         widths = table.widths
         cells = {"index": text(_tag(gpu), "dim"), "name": _name(gpu, widths["name"])}
         if gpu.state != "ok" or gpu.reason:
-            return table.row_ending_in(cells, _trouble(gpu))
+            return table.row_ending_in(cells, join([_state(gpu), text(gpu.reason or "", "dim")], 2))
         percents = self.state.history.values(gpu.id, "util_percent", widths.get("history", 0))
         history = [percent and percent / 100 for percent in percents]
         cells |= {
@@ -57,9 +59,9 @@ class GpuPane(ProbePane[Device]):
             "load": _load(gpu),
             "history": meters.sparkline(history, widths.get("history", 0)),
             "memory bar": _memory_bar(gpu, widths.get("memory bar", 0)),
-            "memory": _memory(gpu),
+            "memory": text(summaries.memory(gpu)),
             "temperature": _temperature(gpu),
-            "power": _power(gpu),
+            "power": text(summaries.power_or_clock(gpu)),
             "mark": self._mark(gpu),
         }
         return table.row(cells).inked("dim") if gpu.late_s else table.row(cells)
@@ -68,16 +70,15 @@ class GpuPane(ProbePane[Device]):
         left_width = min(58, width * 3 // 5)
         index = text(f"{_tag(gpu)} ", "dim")
         if gpu.state == "ok" and not gpu.reason:
-            sensors = join([self._mark(gpu), _temperature(gpu), _power(gpu)], 2)
+            memory, power = text(summaries.memory(gpu)), text(summaries.power_or_clock(gpu))
+            sensors = join([self._mark(gpu), _temperature(gpu), power], 2)
             name = _name(gpu, left_width - sensors.width - index.width - 1)
             bar_width = left_width - 23
             load_bar = meters.bar(meters.share(gpu.util_percent, 100), bar_width)
             figures = [
                 spread(index + name, sensors, left_width),
                 spread(text("  load  ", "dim") + load_bar, _load(gpu), left_width),
-                spread(
-                    text("  mem   ", "dim") + _memory_bar(gpu, bar_width), _memory(gpu), left_width
-                ),
+                spread(text("  mem   ", "dim") + _memory_bar(gpu, bar_width), memory, left_width),
             ]
             figures += [text("  ") + line for line in self._remarks(gpu, left_width - 2)]
             if gpu.late_s:
@@ -95,13 +96,12 @@ class GpuPane(ProbePane[Device]):
         return prose.mark(findings[0].severity) if findings else Line()
 
     def _remarks(self, gpu: Device, width: int) -> list[Line]:
-        """What else a card has room for, the most telling first."""
+        """What else a card has room for, the most important first."""
         findings = self.state.snapshot.findings_about(gpu.id)
         label = summaries.device_label(gpu)
         lines = [prose.marked(f.severity, f.title.removeprefix(f"{label} ")) for f in findings]
-        instances = (summaries.mig_instance(each) for each in gpu.mig_instances or ())
-        lines += [text(f"MIG {words}") for words in instances]
-        lines += [text(words, "dim") for words in (_activity(gpu), _whereabouts(gpu)) if words]
+        lines += [text(f"MIG {summaries.mig_instance(each)}") for each in gpu.mig_instances or ()]
+        lines += [text(words, "dim") for words in (_activity(gpu), _identity(gpu)) if words]
         return lines + [line for note in gpu.notes for line in prose.wrap(note, width, "dim")]
 
 
@@ -110,19 +110,19 @@ def _columns(gpus: Sequence[Device]) -> list[Column]:
     return [
         Column("index", max(len(_tag(gpu)) for gpu in gpus), right=True),
         Column("name", min(14, longest_name), min(32, longest_name)),
-        Column("load bar", 8, 24, expendable=3),
+        Column("load bar", 8, 24, drop_order=3),
         Column("load", 4 + any(gpu.util_bound for gpu in gpus), right=True),
-        Column("history", 8, 200, expendable=4),
-        Column("memory bar", 12, 16, expendable=5),
+        Column("history", 8, 200, drop_order=4),
+        Column("memory bar", 12, 16, drop_order=5),
         Column("memory", 13, right=True),
-        Column("temperature", 4, 5, right=True, expendable=1),
-        Column("power", 9, 11, right=True, expendable=2),
+        Column("temperature", 4, 5, right=True, drop_order=1),
+        Column("power", 9, 11, right=True, drop_order=2),
         Column("mark", 1),
     ]
 
 
 def _tag(gpu: Device) -> str:
-    """What the process list and the findings call it, or the start of that."""
+    """The GPU's id as in the process list and the findings, shortened if it is long."""
     short_id = summaries.short_id(gpu)
     return short_id if len(short_id) <= _MAX_TAG_CHARACTERS else short_id.partition(".")[0]
 
@@ -145,7 +145,7 @@ def _activity(gpu: Device) -> str:
     return " · ".join([*clock, *engines])
 
 
-def _whereabouts(gpu: Device) -> str:
+def _identity(gpu: Device) -> str:
     parts = [gpu.id, " ".join(filter(None, (gpu.driver or "driver", gpu.driver_version)))]
     parts += [f"OpenVINO {gpu.openvino_name}"] if gpu.openvino_name else []
     if gpu.processes is not None:
@@ -155,34 +155,20 @@ def _whereabouts(gpu: Device) -> str:
 
 def _state(gpu: Device) -> Line:
     levels = {"denied": "warning", "no-driver": "warning", "lost": "error", "unresponsive": "error"}
-    return prose.marked(
-        levels.get(gpu.state, "info"), "resting" if gpu.state == "ok" else gpu.state
-    )
-
-
-def _trouble(gpu: Device) -> Line:
-    return join([_state(gpu), text(gpu.reason or "", "dim")], 2)
+    label = "resting" if gpu.state == "ok" else gpu.state
+    return prose.marked(levels.get(gpu.state, "info"), label)
 
 
 def _load(gpu: Device) -> Line:
     return text("late" if gpu.late_s else summaries.load(gpu), "strong")
 
 
-def _memory(gpu: Device) -> Line:
-    return text(summaries.memory(gpu))
-
-
 def _memory_bar(gpu: Device, width: int) -> Line:
-    return meters.bar(
-        meters.share(gpu.memory_used_bytes, gpu.memory_total_bytes), width, meters.FLOW
-    )
+    used = meters.share(gpu.memory_used_bytes, gpu.memory_total_bytes)
+    return meters.bar(used, width, meters.FLOW)
 
 
 def _temperature(gpu: Device) -> Line:
     inks: tuple[Ink, ...] = ("plain", "warn", "bad")
     level = sum((gpu.temperature_c or 0) >= limit for limit in _HOT_C)
     return text(units.whole(gpu.temperature_c, "°C"), inks[level])
-
-
-def _power(gpu: Device) -> Line:
-    return text(summaries.power_or_clock(gpu))

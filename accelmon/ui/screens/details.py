@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from textual import events
-from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
@@ -13,7 +12,7 @@ from accelmon.text.facts import Facts
 from accelmon.text.safe import printable
 from accelmon.ui.draw import prose
 from accelmon.ui.draw.line import Ink, Line
-from accelmon.ui.keys import bindings
+from accelmon.ui.keys import bind
 from accelmon.ui.screens.dialog import Dialog
 from accelmon.ui.state import State
 from accelmon.ui.widgets.view import LiveView
@@ -51,11 +50,12 @@ class FactsView(LiveView, can_focus=True):
     def draw(self, width: int, height: int) -> list[Line]:
         lines = self._all_lines(width)
         self._first_line = max(0, min(self._first_line, len(lines) - height))
-        shape = (len(lines), self._first_line + height < len(lines))
+        has_more = self._first_line + height < len(lines)
+        shape = (len(lines), has_more)
         if shape != self._shape:
             self.refresh(layout=self._shape is not None)
             self._shape = shape
-            self.border_subtitle = f"{'↓ more · ' * shape[1]}{self.keys}"
+            self.border_subtitle = f"↓ more · {self.keys}" if has_more else self.keys
         return lines[self._first_line :]
 
     def action_slide(self, step: int) -> None:
@@ -69,21 +69,15 @@ class FactsView(LiveView, can_focus=True):
         self.action_slide(-3)
 
 
-class Details(Dialog[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape,enter,question_mark", "dismiss"),
-        *bindings([keys.QUIT]),
-    ]
+class Details(Dialog):
+    BINDINGS = bind({"escape,enter,question_mark": "dismiss"}, keys.QUIT)
 
     def __init__(
         self, state: State, title: str, facts: Callable[[], Facts], label_ink: Ink = "dim"
     ) -> None:
-        super().__init__()
         self._view = FactsView(state, facts, label_ink)
         self._view.border_title = Content(printable(title))
-
-    def compose(self) -> ComposeResult:
-        yield self._view
+        super().__init__(self._view)
 
     def on_click(self, event: events.Click) -> None:
         if event.widget is self or event.y == self._view.outer_size.height - 1:  # "esc closes"

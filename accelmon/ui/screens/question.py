@@ -1,48 +1,38 @@
 """A yes-or-no question before something risky. Only `y` means yes."""
 
 from collections.abc import Callable
-from typing import ClassVar
 
-from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.content import Content
 
 from accelmon.model import keys
 from accelmon.ui.draw import prose
 from accelmon.ui.draw.line import Line, join, key_hint
-from accelmon.ui.keys import bindings
+from accelmon.ui.keys import bind
 from accelmon.ui.screens.dialog import Dialog
 from accelmon.ui.state import State
 from accelmon.ui.widgets.view import LiveView
 
 
-class _Wording(LiveView):
-    def __init__(self, state: State, words: str) -> None:
+class _QuestionView(LiveView):
+    def __init__(self, state: State, question: str) -> None:
         super().__init__(state)
-        self._words = words
+        self._question = question
         self.choices: Callable[[], list[Line]] = list
         self.add_class("dialog")
 
     def draw(self, width: int, height: int) -> list[Line]:
         hints = [key_hint("y", "yes", "screen.agree"), key_hint("n", "no", "screen.dismiss")]
-        return [*prose.wrap(self._words, width), *self.choices(), Line(), join(hints, 4)]
+        return [*prose.wrap(self._question, width), *self.choices(), Line(), join(hints, 4)]
 
 
-class Question(Dialog[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("y", "agree"),
-        Binding("n,escape,enter", "dismiss"),
-        *bindings([keys.QUIT]),
-    ]
+class Question(Dialog):
+    BINDINGS = bind({"y": "agree", "n,escape,enter": "dismiss"}, keys.QUIT)
 
-    def __init__(self, state: State, title: str, words: str, if_yes: Callable[[], None]) -> None:
-        super().__init__()
+    def __init__(self, state: State, title: str, question: str, if_yes: Callable[[], None]) -> None:
         self._if_yes = if_yes
-        self._wording = _Wording(state, words)
-        self._wording.border_title = Content(title)
-
-    def compose(self) -> ComposeResult:
-        yield self._wording
+        self._view = _QuestionView(state, question)
+        self._view.border_title = Content(title)
+        super().__init__(self._view)
 
     def action_agree(self) -> None:
         if self.is_active:
