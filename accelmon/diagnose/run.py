@@ -57,7 +57,7 @@ def at_the_end(run: Run, last_output: Sequence[str]) -> Iterator[Finding]:
 
 def _unexplained_failure(run: Run, last_output: Sequence[str]) -> Finding:
     who = "The program" if run.job.program else "The worker"
-    how = f"died of {run.signal}" if run.signal else f"exited with code {run.exit_code}"
+    how = f"was killed by {run.signal}" if run.signal else f"exited with code {run.exit_code}"
     when = "" if run.job.program and run.phase == "start" else f" in the {run.phase} phase"
     fix = None
     if run.signal == "SIGKILL":
@@ -113,7 +113,7 @@ def other_load(run: Run, evidence: str) -> Finding:
     return about_run(run.id, "device-busy", "warning", title, evidence, fix=fix)
 
 
-def storage_trouble(run: Run, reason: str) -> Finding:
+def storage_failed(run: Run, reason: str) -> Finding:
     title = "The run's folder could not be written, so its output and graph have gaps"
     fix = "Free some space, or set XDG_STATE_HOME to another disk."
     return about_run(run.id, "run-storage", "warning", title, reason, fix=fix)

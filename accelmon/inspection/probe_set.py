@@ -32,7 +32,7 @@ _NOT_LOADED = Reading(state="absent", error="No driver library is loaded with --
 class ProbeSet:
     def __init__(self, interval_s: float, root: Sysroot, leaving_out: Collection[str] = ()) -> None:
         self.rescan = Rescan()
-        self.news = asyncio.Event()
+        self.updated = asyncio.Event()
         self._interval_s = interval_s
         self._root = root
         self._probers: dict[str, Prober] = {}
@@ -71,17 +71,17 @@ class ProbeSet:
         async with self.polling([name for name in self._probers if name != registry.HOST.name]):
             await self._wait_until(lambda: self.settled)
 
-    async def wait_for_news(self) -> None:
+    async def wait_for_readings(self) -> None:
         """The host's readings set the pace of frames. Without them, a timer does."""
         has_pace = self._readings[registry.HOST.name].state != "failed"
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(None if has_pace else self._interval_s):
-                await self.news.wait()
+                await self.updated.wait()
 
     async def _wait_until(self, condition: Callable[[], bool]) -> None:
         while not condition():
-            await self.news.wait()
-            self.news.clear()
+            await self.updated.wait()
+            self.updated.clear()
 
     async def _poll(self, name: str) -> None:
         backoff = Backoff(self.rescan)
@@ -103,7 +103,7 @@ class ProbeSet:
             self._answered_s[name] = time.monotonic()
         # The host's reading sets the pace. Between two, only a change of state is an update.
         if reading.system or _outline(reading) != _outline(before):
-            self.news.set()
+            self.updated.set()
 
     def snapshot(self) -> Snapshot:
         """A step that raises is left out, and a finding says so."""

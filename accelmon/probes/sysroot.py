@@ -67,10 +67,10 @@ class Sysroot:
         """Empty if it can't be read."""
         return (self.read(path, max_bytes) or b"").decode(errors="replace").strip()
 
-    def integer(self, path: str, least: int = 0, most: int = 2**64 - 1) -> int | None:
+    def integer(self, path: str, minimum: int = 0, maximum: int = 2**64 - 1) -> int | None:
         """A value outside the range is garbled, and so unknown."""
         text = self.text(path)
-        return int(text) if _INTEGER.fullmatch(text) and least <= int(text) <= most else None
+        return int(text) if _INTEGER.fullmatch(text) and minimum <= int(text) <= maximum else None
 
     def stat(self, path: str) -> os.stat_result | None:
         try:

@@ -70,9 +70,9 @@ class LocalSource:
         async with self._probes.polling():
             while True:
                 yield self._probes.snapshot()
-                await self._probes.wait_for_news()
+                await self._probes.wait_for_readings()
                 await asyncio.sleep(_GATHER_S)
-                self._probes.news.clear()
+                self._probes.updated.clear()
 
     async def settled_snapshot(self) -> Snapshot:
         await self._probes.settle()

@@ -13,9 +13,9 @@ from accelmon.model import codec
 from accelmon.model.errors import UserError
 from accelmon.model.host import LINK_PROBE, RemoteHost
 from accelmon.model.snapshot import Probe, ProbeState, Snapshot
-from accelmon.sources import methods, ssh, ssh_trouble, wire
+from accelmon.sources import methods, ssh, ssh_errors, wire
 from accelmon.sources.source import wait_at_most
-from accelmon.sources.ssh_trouble import UnreachableError
+from accelmon.sources.ssh_errors import UnreachableError
 from accelmon.sources.streaming import Request
 from accelmon.sources.vetting import vetted
 from accelmon.text.safe import shorten
@@ -97,10 +97,10 @@ class RemoteSource(methods.Forwarding):
             try:
                 await self._follow()
             except Exception as error:
-                self._on_disconnect(failure := ssh_trouble.of_exception(error))
+                self._on_disconnect(failure := ssh_errors.of_exception(error))
                 if self._taken_s - began_s > _MAX_RETRY_S:  # it had been working
                     delay_s = _FIRST_RETRY_S
-                wait_s = _RETRY_LOGIN_S if failure.reason in ssh_trouble.LOGIN_FAILURES else delay_s
+                wait_s = _RETRY_LOGIN_S if failure.reason in ssh_errors.LOGIN_FAILURES else delay_s
             self._retry.clear()
             await wait_at_most(
                 self._retry, wait_s * random.uniform(1, 1.25)
@@ -121,7 +121,7 @@ class RemoteSource(methods.Forwarding):
                     if "line" not in message:  # a plain `stream`, which can be watched
                         self._take(vetted(codec.convert(message, Snapshot)), None)
                     elif (served := codec.convert(message, _ServerLine)).line != next(numbers):
-                        raise ssh_trouble.of_noise(self._host, "a damaged line", "")
+                        raise ssh_errors.of_noise(self._host, "a damaged line", "")
                     elif served.snapshot is None:
                         self._take_reply(served, unpacker)
                     else:
@@ -198,4 +198,4 @@ def _readable() -> Iterator[None]:
     except ValueError as error:
         reason = "the host sent data that this version can't read"
         evidence = (shorten(str(error), 200),)
-        raise UnreachableError(reason, ssh_trouble.SAME_VERSION, evidence) from None
+        raise UnreachableError(reason, ssh_errors.SAME_VERSION, evidence) from None

@@ -11,8 +11,8 @@ from typing import Any
 
 from accelmon.model import codec
 from accelmon.model.host import RemoteHost
-from accelmon.sources import ssh_trouble, wire
-from accelmon.sources.ssh_trouble import UnreachableError
+from accelmon.sources import ssh_errors, wire
+from accelmon.sources.ssh_errors import UnreachableError
 
 _DEFAULT_CONNECT_TIMEOUT_S = 10
 _LOGIN_AND_START_S = 20
@@ -69,7 +69,7 @@ class SshConnection:
             if line.strip():
                 self._keep(line[:200] + b"\n")
                 self._noise = self._noise or "text that is not a snapshot"
-        raise ssh_trouble.of_noise(self._host, "a flood of text", self._diagnostic_text)
+        raise ssh_errors.of_noise(self._host, "a flood of text", self._diagnostic_text)
 
     async def _line(self, deadline_s: float, timeout_s: float) -> bytes:
         searched, too_long = 0, False
@@ -104,10 +104,10 @@ class SshConnection:
         except TimeoutError:
             code = None
         if self._noise and not code:
-            raise ssh_trouble.of_noise(self._host, self._noise, self._diagnostic_text)
+            raise ssh_errors.of_noise(self._host, self._noise, self._diagnostic_text)
         if code is None:
-            raise ssh_trouble.of_silence(self._host, timeout_s, self._diagnostic_text)
-        raise ssh_trouble.of_exit(self._host, code, self._diagnostic_text)
+            raise ssh_errors.of_silence(self._host, timeout_s, self._diagnostic_text)
+        raise ssh_errors.of_exit(self._host, code, self._diagnostic_text)
 
     @property
     def _diagnostic_text(self) -> str:
@@ -170,7 +170,7 @@ async def _running_ssh(
             "ssh",
             *options,
             *(f"-o{option}" for option in _OPTIONS),
-            *ssh_trouble.ssh_arguments(host),
+            *ssh_errors.ssh_arguments(host),
             *("--", host.name, command),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
@@ -196,5 +196,5 @@ async def _running_ssh(
 def _check_schema(message: dict[str, Any]) -> dict[str, Any]:
     if message["schema"] != codec.SCHEMA:
         detail = f"The host sends schema {message['schema']!r:.20}, not {codec.SCHEMA}."
-        raise UnreachableError(ssh_trouble.OTHER_VERSION, ssh_trouble.SAME_VERSION, (detail,))
+        raise UnreachableError(ssh_errors.OTHER_VERSION, ssh_errors.SAME_VERSION, (detail,))
     return message

@@ -22,9 +22,13 @@ def why_empty(probe: Probe) -> str:
     return probe.error or probe.why_empty or usual
 
 
-def why_no_gpus(snapshot: Snapshot) -> str:
+def gpu_probes(snapshot: Snapshot) -> list[Probe]:
     probes = [probe for probe in snapshot.probes if probe.lists_gpus]
-    probes = probes or [snapshot.probe("nvml"), snapshot.probe("sysfs")]  # as 0.1.0 recorded them
+    return probes or [snapshot.probe("nvml"), snapshot.probe("sysfs")]  # as 0.1.0 recorded them
+
+
+def why_no_gpus(snapshot: Snapshot) -> str:
+    probes = gpu_probes(snapshot)
     if any(probe.state == "starting" for probe in probes):
         return "Looking for GPUs…"
     return " ".join(dict.fromkeys(map(why_empty, reversed(probes))))

@@ -174,7 +174,7 @@ def test_a_crashed_worker_keeps_its_partial_result(machine, tiny_model):
     run = machine.wait_for_run(1, lambda run: run["state"] == "failed")
 
     assert (run["signal"], run["exit_code"]) == ("SIGSEGV", 139)
-    assert run["findings"][0]["title"] == "The worker died of SIGSEGV in the measure phase"
+    assert run["findings"][0]["title"] == "The worker was killed by SIGSEGV in the measure phase"
     assert run["throughput_fps"] > 0
 
 

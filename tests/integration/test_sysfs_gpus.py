@@ -69,8 +69,8 @@ def test_i915_counts_each_client_once_and_divides_by_capacity(machine):
         machine,
         util_percent=near(60),
         engines=[
-            {"name": "render", "util_percent": near(60)},
-            {"name": "video", "util_percent": near(25)},
+            {"name": "render", "util_percent": near(60), "util_bound": None},
+            {"name": "video", "util_percent": near(25), "util_bound": None},
         ],
     )
 

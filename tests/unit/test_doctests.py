@@ -11,8 +11,6 @@ import pytest
 
 from tests.rigs import CHECKOUT
 
-KNOWN_FAULTS = {"words": """`_CONTRACTION` turns "can't" into "ca not\""""}
-
 
 def examples():
     for path in sorted((CHECKOUT / "accelmon").rglob("*.py")):
@@ -26,9 +24,7 @@ def examples():
             )
             if documented and ">>> " in (docstring := ast.get_docstring(node) or ""):
                 name = getattr(node, "name", "__doc__")
-                fault = KNOWN_FAULTS.get(name, "")
-                marks = pytest.mark.xfail(bool(fault), reason=fault, strict=True)
-                yield pytest.param(module, docstring, id=f"{module}.{name}", marks=marks)
+                yield pytest.param(module, docstring, id=f"{module}.{name}")
 
 
 @pytest.mark.parametrize(("module", "docstring"), list(examples()))

@@ -64,16 +64,16 @@ def named(arguments: Namespace) -> list[RemoteHost]:
 def take(hosts: Sequence[RemoteHost]) -> list[HostReading]:
     import asyncio
 
-    from accelmon.sources import remote, ssh_trouble
+    from accelmon.sources import remote, ssh_errors
 
     async def read(position: int, host: RemoteHost) -> HostReading:
         await asyncio.sleep(position // _LOGINS_AT_ONCE * _LOGIN_S)
         try:
             return host, await remote.settled_snapshot(host), None
         except Exception as error:
-            trouble = ssh_trouble.of_exception(error)
-            empty = Snapshot(host=host.name, time=time.time(), findings=(trouble.finding,))
-            return host, empty, trouble.reason
+            failure = ssh_errors.of_exception(error)
+            empty = Snapshot(host=host.name, time=time.time(), findings=(failure.finding,))
+            return host, empty, failure.reason
 
     async def read_all() -> list[HostReading]:
         return await asyncio.gather(*(read(*each) for each in enumerate(hosts)))

@@ -27,7 +27,7 @@ class CpuSensors:
         self._throttle_count = self._total(self._throttles)
 
     def temperature_c(self) -> float | None:
-        readings = (self._root.integer(path, most=200_000) for path in self._thermometers)
+        readings = (self._root.integer(path, maximum=200_000) for path in self._thermometers)
         return max((value / 1000 for value in readings if value is not None), default=None)
 
     def power_w(self) -> float | None:

@@ -35,7 +35,7 @@ class KernelLog:
     def close(self) -> None:
         os.close(self._descriptor)
 
-    def news(self) -> list[KernelLine]:
+    def new_lines(self) -> list[KernelLine]:
         """The lines since the last call; at first, all that the kernel has kept."""
         whole, _, self._partial = (self._partial + b"".join(self._chunks())).rpartition(b"\n")
         self._partial = self._partial[-8192:]
@@ -76,12 +76,12 @@ class KernelProber(MachineProber):
         kept: deque[KernelLine] = deque(maxlen=_MAX_KEPT)
         with contextlib.closing(log):
             while True:
-                kept += filter(tells_of_trouble, log.news())
+                kept += filter(is_device_error, log.new_lines())
                 yield Reading(kernel_lines=tuple(kept))
                 await next_tick(self.interval_s)
 
 
-def tells_of_trouble(line: KernelLine) -> bool:
+def is_device_error(line: KernelLine) -> bool:
     """A coarse filter, so that routine lines don't push out device errors."""
     return bool(_ABOUT_DEVICES.search(line.text) and _ERROR_WORDS.search(line.text))
 
@@ -91,11 +91,12 @@ def parse(records: str) -> list[tuple[float, str]]:
     return [(int(at_us) / 1e6, text) for at_us, text in _RECORD.findall(records)]
 
 
-def recent_lines(within_s: float, most: int) -> list[str] | None:
+def recent_lines(within_s: float, max_count: int) -> list[str] | None:
     """None if this user may not read the log."""
     try:
         with contextlib.closing(KernelLog(LIVE)) as log:
-            aged = [(max(0.0, time.time() - line.time), line.text) for line in log.news()[-most:]]
+            lines = log.new_lines()[-max_count:]
     except OSError:
         return None
+    aged = [(max(0.0, time.time() - line.time), line.text) for line in lines]
     return [f"{age_s:.0f} s ago: {text}" for age_s, text in aged if age_s <= within_s]

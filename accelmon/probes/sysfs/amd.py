@@ -15,20 +15,21 @@ def amdgpu(gauges: Gauges) -> Fields:
     clock_mhz = gauges.megahertz(f"{hwmon}/freq1_input", per=1e6)
     level_mhz, max_clock_mhz = _levels(gauges, "pp_dpm_sclk")
     power_files = (f"{hwmon}/power1_average", f"{hwmon}/power1_input")
+    limit_w = gauges.number(f"{hwmon}/power1_cap", per=1e6, maximum=_MAX_POWER_W)
     name = gauges.text(f"{folder}/product_name")
     return {
         "name": name if name.isascii() and name.isprintable() and 0 < len(name) < 100 else None,
-        "util_percent": gauges.number(f"{folder}/gpu_busy_percent", most=100),
+        "util_percent": gauges.number(f"{folder}/gpu_busy_percent", maximum=100),
         "memory_shared": is_apu,
         "memory_used_bytes": _memory_bytes(gauges, "used", is_apu),
         "memory_total_bytes": _memory_bytes(gauges, "total", is_apu) or None,
         "temperature_c": gauges.celsius(f"{hwmon}/temp1_input", f"{hwmon}/temp2_input"),
-        "power_w": gauges.number(*power_files, per=1e6, most=_MAX_POWER_W),
-        "power_limit_w": gauges.number(f"{hwmon}/power1_cap", per=1e6, most=_MAX_POWER_W) or None,
+        "power_w": gauges.number(*power_files, per=1e6, maximum=_MAX_POWER_W),
+        "power_limit_w": limit_w or None,
         "clock_mhz": level_mhz if clock_mhz is None else clock_mhz,
         "max_clock_mhz": max_clock_mhz,
         "memory_clock_mhz": _levels(gauges, "pp_dpm_mclk")[0],
-        "fan_rpm": gauges.number(f"{hwmon}/fan1_input", most=100_000),
+        "fan_rpm": gauges.number(f"{hwmon}/fan1_input", maximum=100_000),
         "pcie": None if is_apu else gauges.pcie(),
         "notes": ("The power reading includes the CPU.",) if is_apu else (),
     }

@@ -46,13 +46,13 @@ class Gauges:
         self._on_read(path)
         return self.root.text(path)
 
-    def number(self, *paths: str, per: float = 1, most: float = 2**53) -> float | None:
-        """The first of these files that holds a value from 0 to `most`, once divided by `per`."""
-        value = self._first_integer(paths, 0, int(most * per))
+    def number(self, *paths: str, per: float = 1, maximum: float = 2**53) -> float | None:
+        """The first of these files whose value, divided by `per`, is from 0 to `maximum`."""
+        value = self._first_integer(paths, 0, int(maximum * per))
         return value if value is None or per == 1 else round(value / per, 2)
 
     def megahertz(self, *paths: str, per: float = 1) -> float | None:
-        value = self.number(*paths, per=per, most=20_000)
+        value = self.number(*paths, per=per, maximum=20_000)
         return None if value is None else round(value)
 
     def celsius(self, *paths: str) -> float | None:
@@ -106,10 +106,10 @@ class Gauges:
             values[f"{field}width"] = self.root.integer(f"{self.folder}/{prefix}_link_width", 1, 32)
         return PcieLink(**values) if any(values.values()) else None
 
-    def _first_integer(self, paths: tuple[str, ...], least: int, most: int) -> int | None:
+    def _first_integer(self, paths: tuple[str, ...], minimum: int, maximum: int) -> int | None:
         for path in paths:
             self._on_read(path)
-            if (value := self.root.integer(path, least, most)) is not None:
+            if (value := self.root.integer(path, minimum, maximum)) is not None:
                 return value
         return None
 

@@ -80,14 +80,14 @@ def _sensors(gauges: Gauges) -> Fields:
     return {
         "memory_shared": gauges.device.id == _INTEGRATED_ADDRESS,
         "power_w": round(microwatts / 1e6, 2) if microwatts is not None and plausible else None,
-        "power_limit_w": gauges.number(*limits, per=1e6, most=_MAX_POWER_W) or None,
+        "power_limit_w": gauges.number(*limits, per=1e6, maximum=_MAX_POWER_W) or None,
         "temperature_c": gauges.celsius(f"{hwmon}/temp1_input", f"{hwmon}/temp2_input"),
-        "fan_rpm": gauges.number(f"{hwmon}/fan1_input", most=100_000),
+        "fan_rpm": gauges.number(f"{hwmon}/fan1_input", maximum=100_000),
     }
 
 
 def _throttle_reasons(gauges: Gauges, prefix: str) -> tuple[str, ...] | None:
-    flags = {name: gauges.number(prefix + name, most=1) for name in _THROTTLE_FILES}
+    flags = {name: gauges.number(prefix + name, maximum=1) for name in _THROTTLE_FILES}
     if set(flags.values()) == {None}:
         return None
     return tuple(dict.fromkeys(_THROTTLE_FILES[name] for name, raised in flags.items() if raised))

@@ -30,7 +30,7 @@ def kgsl(gauges: Gauges) -> Fields:
 
 def jetson(gauges: Gauges) -> Fields:
     return gauges.devfreq(gauges.class_folder) | {
-        "util_percent": gauges.number(f"{gauges.folder}/load", per=10, most=100),
+        "util_percent": gauges.number(f"{gauges.folder}/load", per=10, maximum=100),
         "temperature_c": gauges.gpu_zone_celsius(),
     }
 
@@ -60,7 +60,7 @@ def other(gauges: Gauges) -> Fields:
         celsius = gauges.gpu_zone_celsius()
     return gauges.devfreq() | {
         "temperature_c": celsius,
-        "power_w": gauges.number(f"{hwmon}/power1_input", per=1e6, most=3000),
+        "power_w": gauges.number(f"{hwmon}/power1_input", per=1e6, maximum=3000),
         "memory_shared": gauges.device.memory_shared or gauges.device.driver == "amdxdna",
     }
 

@@ -34,7 +34,7 @@ class FolderWriter:
         self.samples: deque[Sample] = deque(maxlen=_MAX_WAITING_SAMPLES)
         self.readings: deque[Readings] = deque(maxlen=_MAX_WAITING_READINGS)
         self.run = run
-        self.trouble: str | None = None
+        self.error: str | None = None
         self.owns_folder, self.was_deleted = True, False
         self._written = run
         self._logs_resume_s: float | None = 0.0  # None while the reserve is held
@@ -62,7 +62,7 @@ class FolderWriter:
             try:
                 self._write()
             except Exception as error:  # ours, and the next status may still be written
-                self.trouble = debug_log.record("writing a run's folder", error)
+                self.error = debug_log.record("writing a run's folder", error)
             for waiter in waiters:
                 waiter.set()
             self._urgent.wait(_REST_S)
@@ -72,7 +72,7 @@ class FolderWriter:
         try:
             self.owns_folder = self._find_folder(run)
         except OSError as error:
-            self.owns_folder, self.trouble = False, f"{self._folder.path}: {error.strerror}"
+            self.owns_folder, self.error = False, f"{self._folder.path}: {error.strerror}"
         if not self.owns_folder:
             return
         if self._may_log():
@@ -97,7 +97,7 @@ class FolderWriter:
             self._logs_resume_s = 0.0
         if os.path.samestat(os.fstat(self.descriptor), os.stat(self._folder.path)):
             return True
-        self.trouble = f"{self._folder.path} has become another run's folder"
+        self.error = f"{self._folder.path} has become another run's folder"
         return False
 
     def _may_log(self) -> bool:
@@ -119,7 +119,7 @@ class FolderWriter:
         except OSError as error:
             self._logs_resume_s = time.monotonic() + _RETRY_LOGS_S
             self._free_reserve()
-            self.trouble = f"{self._folder.path}: {error.strerror}"
+            self.error = f"{self._folder.path}: {error.strerror}"
 
 
 def _drained(queue: deque[T]) -> list[T]:

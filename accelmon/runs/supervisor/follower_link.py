@@ -29,9 +29,9 @@ class FollowerLink:
     def tell(self, run: Run) -> None:
         """Of a program, the follower shows only its waits and stalls."""
         stalls = [(stall.start_time, stall.resumed) for stall in run.stalls[-2:]]
-        news = (run.state, run.waiting, stalls) if run.job.program else run
-        if news != self._told and self._statuses.is_empty:
-            self._told = news
+        latest = (run.state, run.waiting, stalls) if run.job.program else run
+        if latest != self._told and self._statuses.is_empty:
+            self._told = latest
             self._send(run)
 
     async def finish(self, run: Run) -> None:

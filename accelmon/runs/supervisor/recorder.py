@@ -34,7 +34,7 @@ class Recorder:
 
     def save(self) -> None:
         """A change of state is written at once, and mere figures a few times a second."""
-        self._note_trouble()
+        self._note_write_error()
         run, age_s = self._status.run, time.monotonic() - self._saved_s
         stage, saved_stage = ((r.state, r.phase, r.pid, r.waiting) for r in (run, self._saved))
         due_s = (
@@ -48,8 +48,8 @@ class Recorder:
         """Whether the folder now holds the output, and can be read."""
         if not self._disk_is_silent and not self._writer.flush(_DISK_TIMEOUT_S):
             self._disk_is_silent = True
-            self._writer.trouble = f"the disk did not answer in {_DISK_TIMEOUT_S} s"
-        self._note_trouble()
+            self._writer.error = f"the disk did not answer in {_DISK_TIMEOUT_S} s"
+        self._note_write_error()
         return self._writer.owns_folder and not self._disk_is_silent
 
     def save_final(self) -> None:
@@ -71,11 +71,11 @@ class Recorder:
         self._writer.run = self._saved = self._status.run
         self._saved_s = time.monotonic()
 
-    def _note_trouble(self) -> None:
+    def _note_write_error(self) -> None:
         if self._writer.was_deleted:
             self._status.add_finding(diagnose_run.folder_deleted(self._status.run))
-        elif reason := self._writer.trouble:
-            self._status.add_finding(diagnose_run.storage_trouble(self._status.run, reason))
+        elif reason := self._writer.error:
+            self._status.add_finding(diagnose_run.storage_failed(self._status.run, reason))
 
 
 def _per_joule(run: Run) -> float | None:

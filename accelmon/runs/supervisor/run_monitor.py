@@ -183,5 +183,5 @@ class RunMonitor:
             host_cpu_percent=run.readings.host_cpu_percent if run.readings else None,
             stack=source.stack if source else (),
             stack_age_s=time.monotonic() - source.stack_s if source else 0,
-            kernel_lines=kernel_log.recent_lines(within_s=120, most=5),
+            kernel_lines=kernel_log.recent_lines(within_s=120, max_count=5),
         )

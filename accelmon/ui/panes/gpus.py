@@ -26,9 +26,7 @@ class GpuPane(ProbePane[Device]):
         return self.state.snapshot.gpus
 
     def probes(self) -> Sequence[Probe]:
-        snapshot = self.state.snapshot
-        probes = [probe for probe in snapshot.probes if probe.lists_gpus]
-        return probes or [snapshot.probe("nvml"), snapshot.probe("sysfs")]  # 0.1.0 has no such flag
+        return summaries.gpu_probes(self.state.snapshot)
 
     def why_empty(self) -> str:
         return summaries.why_no_gpus(self.state.snapshot)

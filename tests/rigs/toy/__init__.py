@@ -4,7 +4,7 @@ from accelmon.probes.records import DISPLAY_CLASS, KernelDriver, Vendor, VendorL
 
 
 def read_files(gauges):
-    return {"util_percent": gauges.number(f"{gauges.folder}/toy_busy", most=100)}
+    return {"util_percent": gauges.number(f"{gauges.folder}/toy_busy", maximum=100)}
 
 
 VENDORS = [
