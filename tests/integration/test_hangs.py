@@ -50,7 +50,7 @@ def test_a_frozen_benchmark_stalls_on_screen_with_evidence_and_resumes(machine, 
         "Kernel log: ",
     ):
         assert part in evidence
-    assert "_measure_in_parallel (ov_engine.py:" in evidence
+    assert "_measure_async (ov_engine.py:" in evidence
 
     os.kill(worker, signal.SIGCONT)
     terminal.wait_for("run 1 resumed after")

@@ -2,11 +2,14 @@
 
 import asyncio
 import contextlib
+import functools
 import os
 import re
 import time
 from dataclasses import replace
 from unittest import mock
+
+from textual._wait import wait_for_idle
 
 from accelmon.settings import hosts
 from accelmon.sources.local import LocalSource
@@ -17,6 +20,9 @@ from accelmon.ui.app import Dashboard
 from accelmon.ui.fleet.app import FleetDashboard
 from accelmon.ui.replay import ReplayDashboard
 from tests.rigs.waiting import TIMEOUT_S
+
+# After each key Pilot waits up to 2 s for the process to be idle. A live dashboard never is.
+_BRIEF_WAIT = functools.partial(wait_for_idle, max_sleep=0.1)
 
 
 class Cockpit:
@@ -64,6 +70,7 @@ class Cockpit:
 async def running(machine, make_app, size=(80, 24)):
     with (
         mock.patch.dict(os.environ, machine.environment, clear=True),
+        mock.patch("textual.app.wait_for_idle", _BRIEF_WAIT),
         contextlib.chdir(machine.home),
     ):
         async with make_app().run_test(size=size) as pilot:
