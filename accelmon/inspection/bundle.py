@@ -123,7 +123,7 @@ def _record_devices(root: Sysroot, snapshot: Snapshot) -> _Recorder:
         if site.device.id in answering:
             SysfsGpu(recorder, site, OpenHandles).read()
     if usb_sysfs.myriad_links(recorder):
-        recorder.folders.add(str(usb_sysfs.DEVICES))
+        recorder.folders.add(usb_sysfs.DEVICES)
     return recorder
 
 

@@ -1,6 +1,5 @@
 """A log's findings, refined by a look at this machine."""
 
-import asyncio
 import contextlib
 import os
 from collections.abc import Sequence
@@ -33,9 +32,7 @@ async def with_local_facts(
     symptom, probes = from_log[0], ProbeSet(1.0, root, leaving_out=("openvino",))
     if symptom.id == "library-not-found":
         return (_located(symptom, root, program), *from_log[1:])
-    with contextlib.suppress(TimeoutError):  # what has been read by then will do
-        async with asyncio.timeout(_TIMEOUT_S):
-            await probes.settle()
+    await probes.settle(_TIMEOUT_S)
     binary = None
     if program and refine.wants_binary(from_log):
         with contextlib.suppress(UserError):  # a script, say

@@ -64,12 +64,13 @@ class ProbeSet:
                 poller.cancel()
             await asyncio.gather(*pollers, return_exceptions=True)
 
-    async def settle(self) -> None:
-        """Poll only until it has settled."""
-        async with self.polling([registry.HOST.name]):  # before the others load the CPU
-            await self._wait_until(lambda: self._readings[registry.HOST.name].settled)
-        async with self.polling([name for name in self._probers if name != registry.HOST.name]):
-            await self._wait_until(lambda: self.settled)
+    async def settle(self, timeout_s: float | None = None) -> None:
+        """Poll only until it has settled. After the timeout, what has been read will do."""
+        others = [name for name in self._probers if name != registry.HOST.name]
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(timeout_s):
+                await self._poll_until_settled([registry.HOST.name])  # before others load the CPU
+                await self._poll_until_settled(others)
 
     async def wait_for_readings(self) -> None:
         """The host's readings set the pace of frames. Without them, a timer does."""
@@ -78,10 +79,12 @@ class ProbeSet:
             async with asyncio.timeout(None if has_pace else self._interval_s):
                 await self.updated.wait()
 
-    async def _wait_until(self, condition: Callable[[], bool]) -> None:
-        while not condition():
-            await self.updated.wait()
-            self.updated.clear()
+    async def _poll_until_settled(self, names: Sequence[str]) -> None:
+        """Until each has given its answer or used up its time."""
+        async with self.polling(names):
+            while not all(self._readings[name].settled for name in names):
+                await self.updated.wait()
+                self.updated.clear()
 
     async def _poll(self, name: str) -> None:
         backoff = Backoff(self.rescan)

@@ -85,6 +85,10 @@ class Sysroot:
         """A symbolic link's target."""
         return _link_target(self.locate(path, follow=False))
 
+    def link_name(self, path: str) -> str:
+        """The last part of a link's target, such as a driver's name. Empty if it is no link."""
+        return os.path.basename(self.link(path) or "")
+
     def names(self, folder: str) -> list[str]:
         try:
             return os.listdir(self.locate(folder))

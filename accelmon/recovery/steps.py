@@ -13,9 +13,9 @@ from pathlib import Path
 
 from accelmon.model.device import Device
 from accelmon.model.run import TAG_VARIABLE
-from accelmon.probes.linux import processes
+from accelmon.probes.linux import inventory, processes
 from accelmon.probes.myriad import usb_sysfs
-from accelmon.recovery.topology import PCI, UsbPort
+from accelmon.recovery.topology import UsbPort
 from accelmon.runs import control
 from accelmon.runs.store import RunStore
 from accelmon.text import summaries
@@ -92,24 +92,24 @@ def _reset(stick: Device) -> RecoveryAction:
             os.close(descriptor)
 
     command = f"sudo usbreset {node.removeprefix('/dev/bus/usb/')}"
-    return RecoveryAction(title=title, command=command, obstacle=_unwritable([Path(node)]), act=act)
+    return RecoveryAction(title=title, command=command, obstacle=_unwritable([node]), act=act)
 
 
 def _reauthorize(stick: Device) -> RecoveryAction:
     title = "De-authorize and re-authorize the USB device"
     if not stick.usb:
         return RecoveryAction(title=title, obstacle=_NOT_ON_BUS)
-    switch = usb_sysfs.DEVICES / stick.usb.path / "authorized"
-    return _toggle(title, _NOTHING, [(switch, "0")], [(switch, "1")])
+    switch = f"{usb_sysfs.DEVICES}/{stick.usb.path}/authorized"
+    return _toggle(title, _NOTHING, {switch: "0"}, {switch: "1"})
 
 
 def _switch_port(usb_port: UsbPort) -> RecoveryAction:
     title = "Disable and re-enable the USB port"
-    switches = [peer.folder / "disable" for peer in usb_port.peers]
-    if not switches[0].exists():
+    switches = [f"{peer.folder}/disable" for peer in usb_port.peers]
+    if not os.path.exists(switches[0]):
         return RecoveryAction(title=title, obstacle="this needs Linux 6.0, and the hub on the bus")
     disconnects = _ganged_devices(usb_port)
-    return _toggle(title, disconnects, [(s, "1") for s in switches], [(s, "0") for s in switches])
+    return _toggle(title, disconnects, dict.fromkeys(switches, "1"), dict.fromkeys(switches, "0"))
 
 
 def _cycle_power(usb_port: UsbPort) -> RecoveryAction:
@@ -141,8 +141,8 @@ def _restart_controller(usb_port: UsbPort) -> RecoveryAction:
     disconnects = (
         f"everything on the controller: {', '.join(others)}{warning}" if others else _NOTHING
     )
-    remove = PCI / "devices" / usb_port.controller / "remove"
-    return _toggle(title, disconnects, [(remove, "1")], [(PCI / "rescan", "1")])
+    remove = f"{inventory.PCI_DEVICES}/{usb_port.controller}/remove"
+    return _toggle(title, disconnects, {remove: "1"}, {"/sys/bus/pci/rescan": "1"})
 
 
 def _ganged_devices(usb_port: UsbPort) -> str:
@@ -152,29 +152,31 @@ def _ganged_devices(usb_port: UsbPort) -> str:
 
 
 def _toggle(
-    title: str, disconnects: str, off: Sequence[tuple[Path, str]], on: Sequence[tuple[Path, str]]
+    title: str, disconnects: str, off: dict[str, str], on: dict[str, str]
 ) -> RecoveryAction:
     def act() -> None:
         try:
-            for path, value in off:
-                path.write_text(value)
+            for path, value in off.items():
+                Path(path).write_text(value)
             time.sleep(_OFF_TIME_S)
         finally:  # never leave it switched off
-            for path, value in on:
-                path.write_text(value)
+            for path, value in on.items():
+                Path(path).write_text(value)
 
-    echo_off, echo_on = ("; ".join(f"echo {v} > {path}" for path, v in half) for half in (off, on))
+    echo_off, echo_on = (
+        "; ".join(f"echo {v} > {path}" for path, v in half.items()) for half in (off, on)
+    )
     return RecoveryAction(
         title=title,
         disconnects=disconnects,
         command=shlex.join(["sudo", "sh", "-c", f"{echo_off}; sleep {_OFF_TIME_S}; {echo_on}"]),
-        obstacle=_unwritable([path for path, _ in (*off, *on)]),
+        obstacle=_unwritable([*off, *on]),
         act=act,
     )
 
 
-def _unwritable(paths: Sequence[Path]) -> str | None:
+def _unwritable(paths: Sequence[str]) -> str | None:
     for path in paths:
         if not os.access(path, os.W_OK):
-            return "this needs root" if path.exists() else f"{path} does not exist"
+            return "this needs root" if os.path.exists(path) else f"{path} does not exist"
     return None

@@ -3,12 +3,11 @@
 import os
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
 from accelmon.probes.myriad import usb_sysfs
 from accelmon.probes.myriad.usb_sysfs import DEVICES
+from accelmon.probes.sysroot import LIVE
 
-PCI = Path("/sys/bus/pci")
 _PCI_ADDRESS = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 _CLASSES = {"02": "network", "03": "keyboard or mouse", "08": "disk", "09": "hub", "0a": "network"}
 
@@ -27,10 +26,10 @@ class UsbPort:
         return self.port[len(self.hub) + 1 :]
 
     @property
-    def folder(self) -> Path:
+    def folder(self) -> str:
         if "-" in self.hub:
-            return DEVICES / self.hub / f"{self.hub}:1.0" / f"{self.hub}-port{self.number}"
-        return DEVICES / f"usb{self.hub}" / f"{self.hub}-0:1.0" / f"usb{self.hub}-port{self.number}"
+            return f"{DEVICES}/{self.hub}/{self.hub}:1.0/{self.hub}-port{self.number}"
+        return f"{DEVICES}/usb{self.hub}/{self.hub}-0:1.0/usb{self.hub}-port{self.number}"
 
     @property
     def peers(self) -> list["UsbPort"]:
@@ -41,10 +40,7 @@ class UsbPort:
     @property
     def controller(self) -> str | None:
         """The PCI address of the host controller, unless that is part of a system-on-chip."""
-        try:
-            root_hub = os.readlink(DEVICES / f"usb{self.port.partition('-')[0]}")
-        except OSError:
-            return None
+        root_hub = LIVE.link(f"{DEVICES}/usb{self.port.partition('-')[0]}") or ""
         parent = os.path.basename(os.path.dirname(root_hub))
         return parent if _PCI_ADDRESS.fullmatch(parent) else None
 

@@ -50,9 +50,7 @@ def is_local(run: Run) -> bool:
 def supervisor_process(run: Run) -> processes.Task | None:
     if not (run.supervisor and is_local(run) and _shares_process_ids(run)):
         return None
-    task = processes.read(run.supervisor.pid or 0)
-    is_it = task and task.start_ticks == run.supervisor.start_ticks and not task.ended
-    return task if is_it else None
+    return processes.living(run.supervisor.pid or 0, run.supervisor.start_ticks)
 
 
 class FileClock:
@@ -81,7 +79,7 @@ def judge(run: Run, pipe_path: Path, status_path: Path, clock: FileClock) -> Liv
         if supervisor_process(run):
             return "supervised"
         if _shares_process_ids(run):
-            alive = run.worker and processes.lives(run.pid or 0, run.worker.start_ticks)
+            alive = run.worker and processes.living(run.pid or 0, run.worker.start_ticks)
             return "worker-only" if alive else "ended"
         if _is_its_pipe(run, pipe_path):  # in another container, where we can't see its worker
             return "unknown" if run.worker else "ended"

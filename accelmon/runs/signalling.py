@@ -11,8 +11,7 @@ _RISK = "A signal now could wedge the stick. A boot takes a few seconds; try aga
 
 
 def send(store: RunStore, pid: int, start_ticks: int, number: int) -> None:
-    task = processes.read(pid)
-    if task is None or task.start_ticks != start_ticks or task.ended:
+    if not (task := processes.living(pid, start_ticks)):
         raise UserError(f"process {pid} has already ended")
     for run in store.local_active_runs():
         if boot_safety.owns(run, pid) and boot_safety.may_boot(run):

@@ -171,8 +171,7 @@ def _behind_node(
 
 
 def _driver(root: Sysroot, folder: str) -> str | None:
-    linked = os.path.basename(root.link(f"{folder}/driver") or "")
-    return linked or _uevent(root, folder).get("DRIVER") or None
+    return root.link_name(f"{folder}/driver") or _uevent(root, folder).get("DRIVER") or None
 
 
 def _uevent(root: Sysroot, folder: str) -> dict[str, str]:

@@ -128,9 +128,10 @@ def uptime_s() -> float:
     return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
-def lives(pid: int, start_ticks: int) -> bool:
+def living(pid: int, start_ticks: int | None) -> Task | None:
+    """That very process, unless it has ended."""
     task = read(pid)
-    return task is not None and task.start_ticks == start_ticks and not task.ended
+    return task if task and task.start_ticks == start_ticks and not task.ended else None
 
 
 def send_signal(task: Task, number: int) -> None:
@@ -139,11 +140,11 @@ def send_signal(task: Task, number: int) -> None:
         try:
             handle = os.pidfd_open(task.pid)  # pins it, so that the check below stays true
         except (OSError, AttributeError):  # before Linux 5.3
-            if lives(task.pid, task.start_ticks):
+            if living(task.pid, task.start_ticks):
                 os.kill(task.pid, number)
             return
         try:
-            if lives(task.pid, task.start_ticks):
+            if living(task.pid, task.start_ticks):
                 signal.pidfd_send_signal(handle, number)
         finally:
             os.close(handle)

@@ -30,7 +30,7 @@ class MyriadProber(MachineProber):
 
     async def readings(self) -> AsyncIterator[Reading]:
         while not await self._watch.has_work():
-            has_bus = self.root.exists(str(usb_sysfs.DEVICES))
+            has_bus = self.root.exists(usb_sysfs.DEVICES)
             state_error = self._watch.error
             yield _reading((), state_error) if has_bus or state_error else _NO_BUS
             await next_tick(_SCAN_EVERY_S if has_bus else 10 * _SCAN_EVERY_S)

@@ -35,7 +35,7 @@ def probe(channel: Channel) -> None:
             replace(s, usb=replace(s.usb, **described.get(s.usb.node, {}))) if s.usb else s
             for s in sticks
         )
-        has_bus = root.exists(str(usb_sysfs.DEVICES))
+        has_bus = root.exists(usb_sysfs.DEVICES)
         channel.send(sticks=facts.add_to(sticks), has_bus=has_bus, error=watch.error)
 
 

@@ -1,19 +1,17 @@
 """The USB bus as sysfs shows it. These files come from the kernel's cache and never block."""
 
-import os
 import re
-from pathlib import Path
 
 from accelmon.model.device import UsbLink
 from accelmon.probes.sysroot import LIVE, Sysroot
 
 MOVIDIUS = 0x03E7
-DEVICES = Path("/sys/bus/usb/devices")
+DEVICES = "/sys/bus/usb/devices"
 
 
 def device_paths(root: Sysroot = LIVE) -> list[str]:
     """The kernel's names for all devices but the root hubs, such as 4-1.2."""
-    return sorted(name for name in root.names(str(DEVICES)) if re.fullmatch(r"\d+-[\d.]+", name))
+    return sorted(name for name in root.names(DEVICES) if re.fullmatch(r"\d+-[\d.]+", name))
 
 
 def myriad_links(root: Sysroot = LIVE) -> dict[str, UsbLink]:
@@ -31,7 +29,7 @@ def myriad_links(root: Sysroot = LIVE) -> dict[str, UsbLink]:
             product_id=product_id,
             speed_mbps=float(speed) if re.fullmatch(r"\d{1,6}(\.\d+)?", speed) else None,
             node=node(bus, address) if bus and address else None,
-            claimed=link_target(DEVICES / path / f"{path}:1.0" / "driver", root) == "usbfs",
+            claimed=root.link_name(f"{DEVICES}/{path}/{path}:1.0/driver") == "usbfs",
         )
         links[_port(link, root)] = link
     return links
@@ -45,13 +43,9 @@ def attribute(path: str, name: str, root: Sysroot = LIVE) -> str:
     return root.text(f"{DEVICES}/{path}/{name}")
 
 
-def link_target(path: Path, root: Sysroot = LIVE) -> str | None:
-    return os.path.basename(root.link(str(path)) or "") or None
-
-
-def peer_of(port_folder: Path, root: Sysroot = LIVE) -> str | None:
+def peer_of(port_folder: str, root: Sysroot = LIVE) -> str | None:
     """The same socket on the companion bus: USB 2 and USB 3 each have their own."""
-    if not (peer := link_target(port_folder / "peer", root)):
+    if not (peer := root.link_name(f"{port_folder}/peer")):
         return None
     hub, _, number = peer.rpartition("-port")
     return f"{hub.removeprefix('usb')}-{number}" if hub.startswith("usb") else f"{hub}.{number}"
@@ -60,4 +54,4 @@ def peer_of(port_folder: Path, root: Sysroot = LIVE) -> str | None:
 def _port(link: UsbLink, root: Sysroot) -> str:
     """A socket's name on the USB 2 bus, even after a boot moves the stick to USB 3."""
     moved = (link.speed_mbps or 0) >= 5000
-    return (peer_of(DEVICES / link.path / "port", root) if moved else None) or link.path
+    return (peer_of(f"{DEVICES}/{link.path}/port", root) if moved else None) or link.path

@@ -1,6 +1,5 @@
 """Waiting for a run's turn on its device."""
 
-import asyncio
 import contextlib
 import fcntl
 import os
@@ -38,9 +37,7 @@ class DeviceQueue:
             from accelmon.inspection.probe_set import ProbeSet  # most runs do without its memory
 
             probes = ProbeSet(1.0, LIVE)
-            with contextlib.suppress(TimeoutError):  # what has been read by then will do
-                async with asyncio.timeout(_DEVICE_LIST_TIMEOUT_S):
-                    await probes.settle()
+            await probes.settle(_DEVICE_LIST_TIMEOUT_S)
             self._machine = probes.snapshot()
         return [other for other in others if targets.overlap(job, other.job, self._machine)]
 
