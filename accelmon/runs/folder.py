@@ -81,7 +81,7 @@ class RunFolder:
         tail = read_tail(self.path / "samples.jsonl", (most + 1) * _MAX_SAMPLE_LINE_BYTES)
         for line in tail.splitlines()[-most:]:
             with contextlib.suppress(ValueError):
-                samples.append(codec.convert(codec.parse(line), Sample))
+                samples.append(codec.read(line, Sample))
         return tuple(samples)
 
 

@@ -39,24 +39,19 @@ class Lookup:
 class Libraries:
     """One machine's libraries. Folders and the cache are read once, so make one per check."""
 
-    def __init__(
-        self,
-        root: Sysroot,
-        environment: Mapping[str, str],
-        architecture: Architecture | None = None,
-    ) -> None:
+    def __init__(self, root: Sysroot, environment: Mapping[str, str]) -> None:
         self.root = root
         self._environment = environment
-        self._chosen_architecture = architecture
 
     def for_architecture(self, architecture: Architecture) -> "Libraries":
-        same = architecture == self.architecture
-        return self if same else Libraries(self.root, self._environment, architecture)
+        if architecture == self.architecture:
+            return self
+        other = Libraries(self.root, self._environment)
+        other.architecture = architecture
+        return other
 
     @cached_property
     def architecture(self) -> Architecture:
-        if self._chosen_architecture:
-            return self._chosen_architecture
         # The shell's, not the kernel's: a 64-bit Raspberry Pi kernel often runs a 32-bit system.
         header = self.root.read("/bin/sh", architectures.IDENTITY_BYTES)
         if of_shell := architectures.of_header(header or b""):

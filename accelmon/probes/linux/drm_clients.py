@@ -3,6 +3,7 @@
 import os
 import stat
 import time
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -152,10 +153,9 @@ def _process(pid: int, loads: list[dict[str, float]], sizes: list[int] | None) -
 
 
 def _summed(loads: Iterable[dict[str, float]]) -> tuple[EngineLoad, ...]:
-    totals: dict[str, float] = {}
+    totals = Counter[str]()
     for load in loads:
-        for name, percent in load.items():
-            totals[name] = totals.get(name, 0) + percent
+        totals.update(load)
     return tuple(
         EngineLoad(name=n, util_percent=round(min(p, 100.0), 1)) for n, p in totals.items()
     )

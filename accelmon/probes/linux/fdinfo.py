@@ -2,7 +2,7 @@
 
 import functools
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from accelmon.probes.linux import processes
 from accelmon.probes.sysroot import LIVE
@@ -30,14 +30,14 @@ class Client:
     """The counters are cumulative, and by engine."""
 
     driver: str
-    id: str | None = None
-    pci_address: str | None = None
-    busy_ns: dict[str, int] = field(default_factory=dict)
-    busy_cycles: dict[str, int] = field(default_factory=dict)
-    total_cycles: dict[str, int] = field(default_factory=dict)
-    capacities: dict[str, int] = field(default_factory=dict)
-    frequencies_hz: dict[str, int] = field(default_factory=dict)
-    region_bytes: dict[str, int] = field(default_factory=dict)
+    id: str | None
+    pci_address: str | None
+    busy_ns: dict[str, int]
+    busy_cycles: dict[str, int]
+    total_cycles: dict[str, int]
+    capacities: dict[str, int]
+    frequencies_hz: dict[str, int]
+    region_bytes: dict[str, int]
 
     def memory_bytes(self, *, shared: bool) -> int | None:
         """What it holds on the card; for a device that works in the host's RAM, all it holds."""

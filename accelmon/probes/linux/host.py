@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 
 from accelmon.model.snapshot import System
 from accelmon.probes.prober import MachineProber, Reading, next_tick
+from accelmon.probes.sysfs.gauges import percent
 from accelmon.probes.sysroot import Sysroot
 
 _FIRST_WINDOW_S = 0.2
@@ -49,8 +50,7 @@ class HostProber(MachineProber):
             self._ticks = (sum(ticks) - sum(ticks[3:5]), sum(ticks))
         if before is None or self._ticks is None or self._ticks[1] <= before[1]:
             return None
-        share = (self._ticks[0] - before[0]) / (self._ticks[1] - before[1])
-        return round(max(0.0, min(100 * share, 100.0)), 1)
+        return percent((self._ticks[0] - before[0]) / (self._ticks[1] - before[1]))
 
 
 def _meminfo_bytes(meminfo: str, key: str) -> int | None:

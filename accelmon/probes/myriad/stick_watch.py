@@ -168,7 +168,7 @@ class StickWatch:
     def _load(self) -> Memory:
         try:
             with self._path.open("rb") as file:
-                return codec.convert(codec.parse(file.read(_MAX_STATE_BYTES)), _Stored).sticks
+                return codec.read(file.read(_MAX_STATE_BYTES), _Stored).sticks
         except (OSError, ValueError):
             return {}
 

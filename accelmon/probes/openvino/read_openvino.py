@@ -1,4 +1,4 @@
-"""List the devices that OpenVINO offers."""
+"""List the devices that OpenVINO offers. Each message is a Reading."""
 
 import contextlib
 from typing import Any
@@ -16,8 +16,8 @@ def probe(channel: Channel) -> None:
     safe: list[str] = []
     for plugin in ("CPU", "NPU"):
         safe += _devices_of(core, plugin)
-        channel.send(devices=_describe(core, safe), complete=False)
-    channel.send(devices=_describe(core, _all_devices(core)), complete=True)
+        channel.send(openvino_devices=_describe(core, safe), settled=False)
+    channel.send(openvino_devices=_describe(core, _all_devices(core)), settled=True)
 
 
 def _all_devices(core: Any) -> list[str]:

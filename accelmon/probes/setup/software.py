@@ -26,8 +26,8 @@ _LIBRARIES = (
 )
 # These are loaded by their whole path, so they need not be where the loader looks.
 _ELSEWHERE = {
-    "libigdrcl.so": ("lib*/intel-opencl", "lib/*/intel-opencl", "local/lib*/intel-opencl"),
-    "libhsa-runtime64.so.1": ("../opt/rocm*/lib",),
+    "libigdrcl.so": [f"usr/{lib}/intel-opencl" for lib in ("lib*", "lib/*", "local/lib*")],
+    "libhsa-runtime64.so.1": ["opt/rocm*/lib"],
 }
 _OPENVINO_LIBRARIES = ("runtime/lib/*", "deployment_tools/inference_engine/lib/*", "*/*/lib/*/*")
 _KEY_LIBRARIES = ("libclDNN64.so", "libinference_engine.so", "libopenvino.so")
@@ -44,8 +44,7 @@ def find_libraries(libraries: Libraries) -> dict[str, str]:
     for name, folders in _ELSEWHERE.items():
         stem = name.partition(".so")[0]
         for folder in folders:
-            base, pattern = ("/", folder[3:]) if folder.startswith("../") else ("/usr", folder)
-            for path in libraries.root.glob(base, f"{pattern}/{stem}*.so*"):
+            for path in libraries.root.glob("/", f"{folder}/{stem}*.so*"):
                 found.setdefault(name, path)
     return found
 
