@@ -1,6 +1,6 @@
-"""How a run's devices fare while it is measured, in constant memory."""
+"""How one of a run's devices fares while the run is measured, in constant memory."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from accelmon.model import gpu
 from accelmon.model.run import DeviceUse
@@ -22,48 +22,35 @@ class _Mean:
         return round(self.total / self.span_s, 2) if self.span_s else None
 
 
-@dataclass
-class _Tally:
-    load: _Mean = field(default_factory=_Mean)
-    power: _Mean = field(default_factory=_Mean)
-    throttled: _Mean = field(default_factory=_Mean)
-    hottest_c: float | None = None
-    reasons: set[str] = field(default_factory=set)
-
-
 class DeviceTally:
     def __init__(self) -> None:
-        self._tallies: dict[str, _Tally] = {}
+        self._load, self._power, self._throttled = _Mean(), _Mean(), _Mean()
+        self._hottest_c: float | None = None
+        self._reasons: set[str] = set()
 
     def add(
         self,
-        device_id: str,
         util_percent: float | None,
         temperature_c: float | None,
         power_w: float | None,
         throttle_reasons: tuple[str, ...] | None,
         span_s: float,
     ) -> None:
-        tally = self._tallies.setdefault(device_id, _Tally())
-        tally.load.add(util_percent, span_s)
-        tally.power.add(power_w, span_s)
+        self._load.add(util_percent, span_s)
+        self._power.add(power_w, span_s)
         if temperature_c is not None:
-            tally.hottest_c = max(temperature_c, tally.hottest_c or temperature_c)
+            self._hottest_c = max(temperature_c, self._hottest_c or temperature_c)
         if throttle_reasons is not None:
             slowing = _SLOWING.intersection(throttle_reasons)
-            tally.throttled.add(100 * bool(slowing), span_s)
-            tally.reasons |= slowing
+            self._throttled.add(100 if slowing else 0, span_s)
+            self._reasons |= slowing
 
-    @property
-    def uses(self) -> tuple[DeviceUse, ...]:
-        return tuple(
-            DeviceUse(
-                device_id=device_id,
-                mean_util_percent=tally.load.value,
-                max_temperature_c=tally.hottest_c,
-                mean_power_w=tally.power.value,
-                throttled_percent=tally.throttled.value,
-                throttle_reasons=tuple(sorted(tally.reasons)),
-            )
-            for device_id, tally in self._tallies.items()
+    def use(self, device_id: str) -> DeviceUse:
+        return DeviceUse(
+            device_id=device_id,
+            mean_util_percent=self._load.value,
+            max_temperature_c=self._hottest_c,
+            mean_power_w=self._power.value,
+            throttled_percent=self._throttled.value,
+            throttle_reasons=tuple(sorted(self._reasons)),
         )

@@ -12,7 +12,6 @@ from accelmon import __version__, debug_log
 from accelmon.diagnose import run as diagnose_run
 from accelmon.jobs import targets
 from accelmon.model.errors import UserError
-from accelmon.model.finding import Finding
 from accelmon.model.run import Run, RunState
 from accelmon.runs import control, liveness, output, postmortem, prune
 from accelmon.runs.boot_safety import BootGuard, sticks_for
@@ -124,7 +123,9 @@ class Supervisor:
         )
         watch = self._watch(tree, in_use)
         watch.stack_source = reader if isinstance(reader, BenchmarkReader) else None
-        watch.terminal_input = self._terminal_input(tree)
+        if os.isatty(0):
+            watch.terminal_input = TerminalInput(tree)
+            self._follower.is_reading = watch.terminal_input.is_read
         streams = Streams(worker, reader, self._recorder, self._follower.echoes, self._ticker.hurry)
         gpus = asyncio.create_task(self._devices.follow_gpus())
         while self._tick(worker, tree, watch, streams):
@@ -135,7 +136,7 @@ class Supervisor:
         await self._let_leftovers_finish(tree, streams)
         streams.finish()
         if tree.members:
-            self._status.add_finding(self._about_survivors(tree, signalled=was_stopped))
+            self._note_survivors(tree, signalled=was_stopped)
         else:
             worker.dismiss_standby()
         status = worker.poll()
@@ -163,13 +164,6 @@ class Supervisor:
     def _save(self) -> None:
         self._recorder.save()
         self._follower.tell(self._status.run)
-
-    def _terminal_input(self, tree: ProcessTree) -> TerminalInput | None:
-        if os.isatty(0):
-            terminal = TerminalInput(tree)
-            self._follower.is_reading = terminal.is_read
-            return terminal
-        return None
 
     async def _let_leftovers_finish(self, tree: ProcessTree, streams: Streams) -> None:
         """A script's `> >(tee log)` writes its last lines after the script has ended."""
@@ -236,7 +230,7 @@ class Supervisor:
             self._save()
             await asyncio.sleep(TICK_S)
         if tree.members:
-            self._status.add_finding(self._about_survivors(tree, signalled=True))
+            self._note_survivors(tree, signalled=True)
         self._record_end("stopped", None)
 
     def _take_requests(self) -> None:
@@ -270,9 +264,11 @@ class Supervisor:
         self._status.update(state="stopping", waiting=waiting)
         return True
 
-    def _about_survivors(self, tree: ProcessTree, *, signalled: bool) -> Finding:
+    def _note_survivors(self, tree: ProcessTree, *, signalled: bool) -> None:
         named = [f"{member.name} ({member.pid})" for member in tree.members[:10]]
-        return diagnose_run.survivors(self._status.run, named, signalled=signalled)
+        self._status.add_finding(
+            diagnose_run.survivors(self._status.run, named, signalled=signalled)
+        )
 
     def _record_end(self, state: RunState, status: int | None) -> None:
         self._status.enter(self._status.run.phase, time.monotonic())

@@ -1,6 +1,7 @@
 """Keeping an eye on a live run: its processes, its devices, its boot and its stalls."""
 
 import time
+from collections import defaultdict
 from dataclasses import replace
 
 from accelmon.diagnose import run as diagnose_run
@@ -57,7 +58,7 @@ class RunMonitor:
         self._guard = guard
         self._activity = ActivityMeter()
         self._cpu_sensors = CpuSensors(LIVE)
-        self._tally = DeviceTally()
+        self._tallies = defaultdict[str, DeviceTally](DeviceTally)
         self._stall_log = stalls.StallLog(status)
         self._mutex = boot_mutex.BootMutex()
         self._sticks: list[Device] = []
@@ -161,13 +162,13 @@ class RunMonitor:
         if run.job.benchmark and (run.phase != "measure" or not run.measured_s):
             return
         if on_cpu:
-            self._tally.add("CPU", *of_cpu, span_s)
+            self._tallies["CPU"].add(*of_cpu, span_s)
         for gpu in self._devices.gpus(self._tree.pids):
             exact_percent = None if gpu.util_bound == "upper" else gpu.util_percent
-            self._tally.add(
-                gpu.id, exact_percent, gpu.temperature_c, gpu.power_w, gpu.throttle_reasons, span_s
+            self._tallies[gpu.id].add(
+                exact_percent, gpu.temperature_c, gpu.power_w, gpu.throttle_reasons, span_s
             )
-        self._status.update(device_use=self._tally.uses)
+        self._status.update(device_use=tuple(t.use(name) for name, t in self._tallies.items()))
 
     def _scene(self, alarm: Alarm) -> StallContext:
         source, run = self.stack_source, self._status.run

@@ -1,5 +1,6 @@
 """Whether a program reads the terminal that its follower has lent it, or waits for the user."""
 
+import itertools
 import os
 import select
 import termios
@@ -38,7 +39,7 @@ class TerminalInput:
 
     def _awaited(self, threads: Iterable[tuple[int, int]]) -> Iterator[set[bool] | None]:
         """For each thread: whether each descriptor that it waits for is the terminal."""
-        for (pid, thread_id), _ in zip(threads, range(_MAX_THREADS_READ), strict=False):
+        for pid, thread_id in itertools.islice(threads, _MAX_THREADS_READ):
             paths = syscalls.awaited_files(pid, thread_id)
             yield None if paths is None else {path == self._path for path in paths}
 

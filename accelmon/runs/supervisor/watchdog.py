@@ -65,7 +65,7 @@ class Watchdog:
         self.alarm: Alarm | None = None
         self.silent_s = 0.0  # since the last progress or change of phase
         self._charged_s = 0.0  # the part of that which counts against it
-        self._idle_s = 0.0
+        self.idle_s = 0.0  # since its last work or output
         self._stopped_s = 0.0
 
     @property
@@ -74,17 +74,12 @@ class Watchdog:
         return self._pacing or self.usual_s is not None
 
     @property
-    def idle_s(self) -> float:
-        """Since its last work or output."""
-        return self._idle_s
-
-    @property
     def seconds_to_alarm(self) -> float:
         """At the soonest. Infinite during one."""
         left_s = (
             self._pace_limit_s - self._charged_s,
             self._floor_s - self._stopped_s if self._stopped_s else math.inf,
-            self._deadline.idle_s - self._idle_s,
+            self._deadline.idle_s - self.idle_s,
             self._deadline.busy_s - self._charged_s,
         )
         return math.inf if self.alarm else min(left_s)
@@ -122,7 +117,7 @@ class Watchdog:
         self._restart()
 
     def saw_output(self) -> None:
-        self._idle_s = 0.0
+        self.idle_s = 0.0
 
     def tick(self, elapsed_s: float, signs: Activity) -> None:
         if elapsed_s > _MAX_TICK_S:
@@ -139,7 +134,7 @@ class Watchdog:
         self.silent_s += elapsed_s
         # Time that it spends in line for a CPU is the machine's overload, not a hang.
         self._charged_s += min(elapsed_s, signs.cpu_s) if signs.runnable else elapsed_s
-        self._idle_s = 0.0 if signs.worked else self._idle_s + elapsed_s * (not signs.runnable)
+        self.idle_s = 0.0 if signs.worked else self.idle_s + elapsed_s * (not signs.runnable)
         self._stopped_s = self._stopped_s + elapsed_s if signs.stopped and not signs.cpu_s else 0.0
         self.alarm = self._judge()
 
@@ -148,12 +143,12 @@ class Watchdog:
             return Alarm("pace", self.silent_s, self._pace_limit_s)
         if self._stopped_s >= self._floor_s:
             return Alarm("stopped", self._stopped_s, self._floor_s)
-        if self._idle_s >= self._deadline.idle_s:
-            return Alarm("idle", self._idle_s, self._deadline.idle_s)
+        if self.idle_s >= self._deadline.idle_s:
+            return Alarm("idle", self.idle_s, self._deadline.idle_s)
         if self._charged_s >= self._deadline.busy_s:
             return Alarm("deadline", self.silent_s, self._deadline.busy_s)
         return None
 
     def _restart(self) -> None:
-        self.silent_s = self._charged_s = self._idle_s = self._stopped_s = 0.0
+        self.silent_s = self._charged_s = self.idle_s = self._stopped_s = 0.0
         self.alarm = None

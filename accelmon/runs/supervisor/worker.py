@@ -1,11 +1,9 @@
 """Starting a run's process, and a standby that keeps its output flowing if we die."""
 
-import fcntl
 import os
 import pty
 import secrets
 import socket
-import struct
 import subprocess
 import sys
 import termios
@@ -107,7 +105,7 @@ def _terminal(columns: int) -> tuple[int, int]:
     """
     ours, theirs = pty.openpty()
     tty.setraw(theirs)
-    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", _TERMINAL_ROWS, columns, 0, 0))
+    termios.tcsetwinsize(theirs, (_TERMINAL_ROWS, columns))
     os.set_blocking(ours, False)
     return ours, theirs
 
