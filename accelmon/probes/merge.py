@@ -11,7 +11,7 @@ from accelmon.probes.linux import pci_names
 from accelmon.probes.prober import Reading
 from accelmon.probes.records import VendorLibrary
 
-_FIELDS = [field.name for field in fields(Device) if field.name not in ("reason", "late_s")]
+_FIELDS = {field.name for field in fields(Device)} - {"reason", "late_s", "processes"}
 _NOT_LISTED = "{} does not list this GPU; a container or job sees only its assigned GPUs"
 
 
@@ -69,7 +69,7 @@ def _filled_from_sysfs(gpu: Device, sysfs_gpu: Device) -> Device:
     """A library's view, with its gaps filled from the kernel's."""
     if gpu.state != "ok" or gpu.reason:
         sysfs_gpu = sysfs_gpu.without_readings("unknown", "")
-    gaps = (name for name in _FIELDS if getattr(gpu, name) in (None, ()) and name != "processes")
+    gaps = (name for name in _FIELDS if getattr(gpu, name) in (None, ()))
     filled = {name: getattr(sysfs_gpu, name) for name in gaps}
     shared = gpu.memory_shared or sysfs_gpu.memory_shared
     return replace(gpu, id=sysfs_gpu.id, address_unknown=False, memory_shared=shared, **filled)

@@ -36,9 +36,6 @@ class RunFolder:
     def status_path(self) -> Path:
         return self.path / "status.json"
 
-    def read_status(self) -> Run:
-        return read_status(str(self.path))
-
     def write_status(self, run: Run, *, durable: bool = False) -> None:
         draft = self.path / "status.draft"
         try:

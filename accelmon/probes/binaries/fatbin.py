@@ -1,6 +1,5 @@
 """Which GPUs the code in NVIDIA's fatbin containers is for. Nothing is decompressed."""
 
-import dataclasses
 import re
 import struct
 from collections import Counter
@@ -126,9 +125,12 @@ class Fatbins:
     ) -> CudaTarget:
         if not 10 <= architecture < 1000:
             raise UnreadableError("has garbled CUDA code")
-        target = CudaTarget(kind=kind, capability=divmod(architecture, 10), toolkit=toolkit)
-        if flags & (_FLAG_A | _FLAG_F):
-            target = dataclasses.replace(target, suffix="a" if flags & _FLAG_A else "f")
+        target = CudaTarget(
+            kind=kind,
+            capability=divmod(architecture, 10),
+            suffix="a" if flags & _FLAG_A else "f" if flags & _FLAG_F else "",
+            toolkit=toolkit,
+        )
         if len(self._targets) > _MAX_TARGETS:
             raise UnreadableError(f"has CUDA code for more than {_MAX_TARGETS} targets")
         return self._targets.setdefault(target, target)

@@ -35,11 +35,13 @@ class HostProber(MachineProber):
     def _read(self) -> System:
         stat, meminfo = self.root.text("/proc/stat"), self.root.text("/proc/meminfo")
         total, available = (_meminfo_bytes(meminfo, key) for key in ("MemTotal", "MemAvailable"))
-        known = total is not None and available is not None and available <= total
+        used = None
+        if total is not None and available is not None and available <= total:
+            used = total - available
         return System(
             cpu_percent=self._cpu_percent(stat),
             cpu_count=len(re.findall(r"^cpu[0-9]", stat, re.MULTILINE)) or None,
-            memory_used_bytes=(total or 0) - (available or 0) if known else None,
+            memory_used_bytes=used,
             memory_total_bytes=total,
         )
 

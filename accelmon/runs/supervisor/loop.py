@@ -16,6 +16,7 @@ from accelmon.model.run import Run, RunState
 from accelmon.runs import control, liveness, output, postmortem, prune
 from accelmon.runs.boot_safety import BootGuard, sticks_for
 from accelmon.runs.control import Handover
+from accelmon.runs.folder import read_status
 from accelmon.runs.store import RunStore
 from accelmon.runs.supervisor import tree as process_tree
 from accelmon.runs.supervisor import watchdog as watchdogs
@@ -47,8 +48,8 @@ class Supervisor:
     def __init__(self, handover: Handover) -> None:
         self._handover = handover
         self._store = RunStore(Path(handover.store))
-        self._folder = self._store.folder(handover.run_id)
-        self._status = Status(self._folder.read_status(), time.monotonic())
+        self._folder = self._store.folder(handover.run_id).path
+        self._status = Status(read_status(str(self._folder)), time.monotonic())
         self._job = self._status.run.job
         self._ports = targets.of(self._job).stick_ports
         self._writer = FolderWriter(self._store, self._status.run, handover.control_pipe)
@@ -107,8 +108,8 @@ class Supervisor:
                 return
             in_use = [s.id for s in self._devices.sticks() if s.has_booted]
             reader = self._reader()
-            folder, hold = self._folder.path, self._writer.descriptor
-            worker = Worker(self._job, self._queue.locks, self._handover, folder, hold)
+            hold = self._writer.descriptor
+            worker = Worker(self._job, self._queue.locks, self._handover, self._folder, hold)
         except (OSError, UserError) as error:
             self._status.add_finding(diagnose_run.not_started(self._status.run, error))
             self._record_end("failed", 127 if isinstance(error, FileNotFoundError) else 126)
@@ -278,15 +279,13 @@ class Supervisor:
                 exit_code=status if status >= 0 else 128 - status,
                 signal=units.signal_name(-status) if status < 0 else None,
             )
-        last_output = output.last_lines(self._folder.path, 8) if self._recorder.flush() else ()
+        last_output = output.last_lines(self._folder, 8) if self._recorder.flush() else ()
         for finding in diagnose_run.at_the_end(self._status.run, last_output):
             self._status.add_finding(finding)
 
     async def _explain(self) -> None:
         try:
-            self._status.update(
-                findings=await postmortem.explained(self._status.run, self._folder.path)
-            )
+            self._status.update(findings=await postmortem.explained(self._status.run, self._folder))
         except Exception as error:  # ours, and it must not cost the run its result
             self._note_fault("explaining a run's failure", error)
 
