@@ -36,9 +36,6 @@ class RunFolder:
     def status_path(self) -> Path:
         return self.path / "status.json"
 
-    def read_status(self) -> Run:
-        return read_status(str(self.path))
-
     def write_status(self, run: Run, *, durable: bool = False) -> None:
         draft = self.path / "status.draft"
         try:
@@ -81,7 +78,7 @@ class RunFolder:
         tail = read_tail(self.path / "samples.jsonl", (most + 1) * _MAX_SAMPLE_LINE_BYTES)
         for line in tail.splitlines()[-most:]:
             with contextlib.suppress(ValueError):
-                samples.append(codec.convert(codec.parse(line), Sample))
+                samples.append(codec.read(line, Sample))
         return tuple(samples)
 
 

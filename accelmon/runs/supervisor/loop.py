@@ -12,11 +12,11 @@ from accelmon import __version__, debug_log
 from accelmon.diagnose import run as diagnose_run
 from accelmon.jobs import targets
 from accelmon.model.errors import UserError
-from accelmon.model.finding import Finding
 from accelmon.model.run import Run, RunState
 from accelmon.runs import control, liveness, output, postmortem, prune
 from accelmon.runs.boot_safety import BootGuard, sticks_for
 from accelmon.runs.control import Handover
+from accelmon.runs.folder import read_status
 from accelmon.runs.store import RunStore
 from accelmon.runs.supervisor import tree as process_tree
 from accelmon.runs.supervisor import watchdog as watchdogs
@@ -48,8 +48,8 @@ class Supervisor:
     def __init__(self, handover: Handover) -> None:
         self._handover = handover
         self._store = RunStore(Path(handover.store))
-        self._folder = self._store.folder(handover.run_id)
-        self._status = Status(self._folder.read_status(), time.monotonic())
+        self._folder = self._store.folder(handover.run_id).path
+        self._status = Status(read_status(str(self._folder)), time.monotonic())
         self._job = self._status.run.job
         self._ports = targets.of(self._job).stick_ports
         self._writer = FolderWriter(self._store, self._status.run, handover.control_pipe)
@@ -108,8 +108,8 @@ class Supervisor:
                 return
             in_use = [s.id for s in self._devices.sticks() if s.has_booted]
             reader = self._reader()
-            folder, hold = self._folder.path, self._writer.descriptor
-            worker = Worker(self._job, self._queue.locks, self._handover, folder, hold)
+            hold = self._writer.descriptor
+            worker = Worker(self._job, self._queue.locks, self._handover, self._folder, hold)
         except (OSError, UserError) as error:
             self._status.add_finding(diagnose_run.not_started(self._status.run, error))
             self._record_end("failed", 127 if isinstance(error, FileNotFoundError) else 126)
@@ -124,7 +124,9 @@ class Supervisor:
         )
         watch = self._watch(tree, in_use)
         watch.stack_source = reader if isinstance(reader, BenchmarkReader) else None
-        watch.terminal_input = self._terminal_input(tree)
+        if os.isatty(0):
+            watch.terminal_input = TerminalInput(tree)
+            self._follower.is_reading = watch.terminal_input.is_read
         streams = Streams(worker, reader, self._recorder, self._follower.echoes, self._ticker.hurry)
         gpus = asyncio.create_task(self._devices.follow_gpus())
         while self._tick(worker, tree, watch, streams):
@@ -135,7 +137,7 @@ class Supervisor:
         await self._let_leftovers_finish(tree, streams)
         streams.finish()
         if tree.members:
-            self._status.add_finding(self._about_survivors(tree, signalled=was_stopped))
+            self._note_survivors(tree, signalled=was_stopped)
         else:
             worker.dismiss_standby()
         status = worker.poll()
@@ -163,13 +165,6 @@ class Supervisor:
     def _save(self) -> None:
         self._recorder.save()
         self._follower.tell(self._status.run)
-
-    def _terminal_input(self, tree: ProcessTree) -> TerminalInput | None:
-        if os.isatty(0):
-            terminal = TerminalInput(tree)
-            self._follower.is_reading = terminal.is_read
-            return terminal
-        return None
 
     async def _let_leftovers_finish(self, tree: ProcessTree, streams: Streams) -> None:
         """A script's `> >(tee log)` writes its last lines after the script has ended."""
@@ -236,7 +231,7 @@ class Supervisor:
             self._save()
             await asyncio.sleep(TICK_S)
         if tree.members:
-            self._status.add_finding(self._about_survivors(tree, signalled=True))
+            self._note_survivors(tree, signalled=True)
         self._record_end("stopped", None)
 
     def _take_requests(self) -> None:
@@ -270,9 +265,11 @@ class Supervisor:
         self._status.update(state="stopping", waiting=waiting)
         return True
 
-    def _about_survivors(self, tree: ProcessTree, *, signalled: bool) -> Finding:
+    def _note_survivors(self, tree: ProcessTree, *, signalled: bool) -> None:
         named = [f"{member.name} ({member.pid})" for member in tree.members[:10]]
-        return diagnose_run.survivors(self._status.run, named, signalled=signalled)
+        self._status.add_finding(
+            diagnose_run.survivors(self._status.run, named, signalled=signalled)
+        )
 
     def _record_end(self, state: RunState, status: int | None) -> None:
         self._status.enter(self._status.run.phase, time.monotonic())
@@ -282,15 +279,13 @@ class Supervisor:
                 exit_code=status if status >= 0 else 128 - status,
                 signal=units.signal_name(-status) if status < 0 else None,
             )
-        last_output = output.last_lines(self._folder.path, 8) if self._recorder.flush() else ()
+        last_output = output.last_lines(self._folder, 8) if self._recorder.flush() else ()
         for finding in diagnose_run.at_the_end(self._status.run, last_output):
             self._status.add_finding(finding)
 
     async def _explain(self) -> None:
         try:
-            self._status.update(
-                findings=await postmortem.explained(self._status.run, self._folder.path)
-            )
+            self._status.update(findings=await postmortem.explained(self._status.run, self._folder))
         except Exception as error:  # ours, and it must not cost the run its result
             self._note_fault("explaining a run's failure", error)
 
