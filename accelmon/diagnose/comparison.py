@@ -43,7 +43,6 @@ def compare(a: Sequence[Measured], b: Sequence[Measured]) -> Comparison:
         margin = math.exp(min(_DEVIATIONS * noise, 50))
         low, high = 100 * (ratio / margin - 1), 100 * (ratio * margin - 1)
         verdict = "faster" if low > 0 else "slower" if high < 0 else "no clear difference"
-    settings = [_settings(side[0][0]) for side in (a, b)]
     return Comparison(
         a=first,
         b=second,
@@ -53,11 +52,7 @@ def compare(a: Sequence[Measured], b: Sequence[Measured]) -> Comparison:
         change_percent=100 * (ratio - 1),
         change_low_percent=low,
         change_high_percent=high,
-        differences=tuple(
-            Difference(name=name, a=settings[0].get(name), b=settings[1].get(name))
-            for name in settings[0] | settings[1]
-            if settings[0].get(name) != settings[1].get(name)
-        ),
+        differences=_differences(a[0][0], b[0][0]),
         warnings=(
             *_mismatches(a),
             *_mismatches(b),
@@ -70,11 +65,10 @@ def _side(measured: Sequence[Measured]) -> Side:
     runs = sorted((run for run, _ in measured), key=lambda run: run.throughput_fps or 0)
     rates = [run.throughput_fps or 1 for run in runs]
     within = [noise for run, samples in measured if (noise := _noise(run, samples)) is not None]
+    spreads = [statistics.fmean(within)] if within else []
     # Separate runs are nearly independent, so they do average out.
-    between = (
-        [statistics.stdev(map(math.log, rates)), _MIN_NOISE] if len(runs) >= _MIN_PARTS else []
-    )
-    spreads = [*between, *([statistics.fmean(within)] if within else [])]
+    if len(runs) >= _MIN_PARTS:
+        spreads += [statistics.stdev(map(math.log, rates)), _MIN_NOISE]
     return Side(
         run_ids=tuple(run.id for run, _ in measured),
         name=runs[0].name,
@@ -99,6 +93,12 @@ def _noise(run: Run, samples: Sequence[Sample]) -> float | None:
     shared = any(finding.id == "device-busy" for finding in run.findings)
     spread = statistics.stdev(parts) / mean * (1 + 1 / count)  # few parts understate it
     return math.hypot(spread, _SHARED_NOISE if shared else _MIN_NOISE)
+
+
+def _differences(run_a: Run, run_b: Run) -> tuple[Difference, ...]:
+    a, b = _settings(run_a), _settings(run_b)
+    pairs = (Difference(name=name, a=a.get(name), b=b.get(name)) for name in a | b)
+    return tuple(pair for pair in pairs if pair.a != pair.b)
 
 
 def _settings(run: Run) -> dict[str, str | None]:
@@ -126,8 +126,7 @@ def _as_text(value: object) -> str | None:
 
 
 def _mismatches(side: Sequence[Measured]) -> Iterator[str]:
-    first, *others = (_settings(run) for run, _ in side)
-    names = {n: None for each in others for n in first | each if first.get(n) != each.get(n)}
+    names = {each.name: None for run, _ in side[1:] for each in _differences(side[0][0], run)}
     if names:
         ids = ", ".join(run.id for run, _ in side)
         yield f"Runs {ids} are combined, although they differ in {', '.join(names)}."
@@ -136,8 +135,9 @@ def _mismatches(side: Sequence[Measured]) -> Iterator[str]:
 def _warnings(run: Run) -> Iterator[str]:
     if run.state != "finished":
         yield f"Run {run.id} is {run.state}, so its results are partial."
-    skewing = (finding for finding in run.findings if has_trait(finding.id, Trait.SKEWS_RESULT))
-    yield from (f"Run {run.id}: {finding.title}." for finding in skewing)
+    for finding in run.findings:
+        if has_trait(finding.id, Trait.SKEWS_RESULT):
+            yield f"Run {run.id}: {finding.title}."
     for use in run.device_use:
         if use.throttled_percent:
             yield f"Run {run.id} was throttled {use.throttled_percent:.0f}% of the time."

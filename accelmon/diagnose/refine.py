@@ -151,10 +151,9 @@ def _named_in(words: str) -> Hardware:
 def _with_binary_check(symptom: Finding, checkup: Checkup) -> Finding:
     """Where the binary has been checked and fits, the other usual cause is left."""
     binary = checkup.binary
-    undecided = any(finding.id == "cuda-gpu-unknown" for finding in checkup.findings)
     if symptom.id != "cuda-unknown-error" or not binary or not binary.cuda_code:
         return symptom
-    if undecided:
+    if any(finding.id == "cuda-gpu-unknown" for finding in checkup.findings):
         held = (f"{binary.name}'s code could not be compared: no GPU's capability is known here.",)
         return replace(symptom, evidence=symptom.evidence + held)
     checked = f"{binary.name} has code for this machine's GPU, so that is not the cause."

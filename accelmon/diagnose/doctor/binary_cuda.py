@@ -31,11 +31,10 @@ def diagnose(binary: Binary, gpus: Sequence[Device]) -> Iterator[Finding]:
     for gpu in gpus:
         if capability := version(gpu.compute_capability):
             by_capability.setdefault(capability, []).append(gpu)
-    old_driver = _runtime_too_new(binary, gpus)
     for capability, same_gpus in by_capability.items():
         yield from _mismatch(binary, capability, same_gpus)
         yield from _partial_support(binary, capability, same_gpus[0])
-    if old_driver:
+    if old_driver := _runtime_too_new(binary, gpus):
         yield old_driver
     else:
         for capability, same_gpus in by_capability.items():

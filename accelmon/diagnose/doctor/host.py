@@ -89,22 +89,21 @@ def _opencl(snapshot: Snapshot, setup: Setup) -> Iterator[Finding]:
     yield from (machine.broken_icd(icd) for icd in outcomes if icd.broken)
     if hidden := [file.source for file in setup.icds if file.hidden]:
         variables, fix = steps.loader_overrides(setup)
-        settings = (f"{name}={value}" for name, value in variables.items())
         yield Finding(
             id="opencl-platforms-hidden",
             severity="warning",
             title=f"{' and '.join(variables)} hides installed OpenCL drivers",
-            evidence=(*settings, f"Not read: {', '.join(hidden)}"),
+            evidence=(*variables.values(), f"Not read: {', '.join(hidden)}"),
             fix=fix,
         )
     elif not setup.icds and not snapshot.gpus and not setup.host.wsl:
-        packages = {"apt": "pocl-opencl-icd", "dnf": "pocl", "pacman": "pocl", "zypper": "pocl"}
+        pocl = steps.install(setup, apt="pocl-opencl-icd", dnf="pocl", pacman="pocl", zypper="pocl")
         yield Finding(
             id="opencl-driver-missing",
             severity="info",
             title="No OpenCL driver is installed",
             evidence=("The loader finds no .icd file, so OpenCL programs get error -1001.",),
-            fix=f"{steps.install(setup, **packages)} for OpenCL on the CPU.",
+            fix=f"{pocl} for OpenCL on the CPU.",
         )
 
 

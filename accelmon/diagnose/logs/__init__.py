@@ -16,6 +16,6 @@ def explain(chunks: Iterable[bytes]) -> tuple[Finding, ...]:
     known = catalogue.load()
     tail = Tail()
     sightings = scanning.scan(tail.watch(map(cleaning.clean, decoding.text_blocks(chunks))), known)
-    if not ranking.is_explained(sightings):
+    if all(each.signature.rank == "vague" for each in sightings):
         sightings = guessing.with_guesses(sightings, tail.lines(), known)
     return ranking.findings(sightings, known)

@@ -39,10 +39,6 @@ def findings(all_hits: list[SignatureHits], catalogue: Catalogue) -> tuple[Findi
     return tuple(_merge(group) for group in by_id.values())
 
 
-def is_explained(all_hits: list[SignatureHits]) -> bool:
-    return any(each.signature.rank != "vague" for each in all_hits)
-
-
 def _candidate(hits: SignatureHits, catalogue: Catalogue) -> _Candidate | None:
     signature, detail = hits.signature, hits.detail or ""
     rank, finding = signature.rank, _finding(signature)

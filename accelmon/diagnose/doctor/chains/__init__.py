@@ -1,6 +1,6 @@
 """For each device, the chain from its hardware to a runtime, as far as its first broken link."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from accelmon.diagnose.doctor.chains import amd, intel, myriad, nvidia, steps
 from accelmon.diagnose.doctor.chains.steps import CheckResult, DeviceCheck
@@ -11,13 +11,20 @@ from accelmon.model.setup import Setup
 from accelmon.model.snapshot import Snapshot
 from accelmon.text import summaries
 
+_FAMILIES = {
+    ("NVIDIA", "gpu"): nvidia.gpu,
+    ("Intel", "gpu"): intel.gpu,
+    ("Intel", "npu"): intel.npu,
+    ("AMD", "gpu"): amd.gpu,
+}
+
 
 def walk(device: Device, snapshot: Snapshot, setup: Setup) -> tuple[Chain, list[Finding]]:
     check = DeviceCheck(device, snapshot, setup)
     links: list[ChainLink] = []
     findings: list[Finding] = []
     # The steps are lazy, so none is judged past the first that is broken.
-    for name, step in zip(LINKS, _family(device)(check), strict=False):
+    for name, step in zip(LINKS, _steps(check), strict=False):
         finding_id = step.finding.id if step.finding else None
         links.append(
             ChainLink(name=name, state=step.state, detail=step.detail, finding_id=finding_id)
@@ -30,22 +37,20 @@ def walk(device: Device, snapshot: Snapshot, setup: Setup) -> tuple[Chain, list[
     return Chain(device_id=device.id, label=label, name=device.name, links=tuple(links)), findings
 
 
-def _family(device: Device) -> Callable[[DeviceCheck], Iterator[CheckResult]]:
+def _steps(check: DeviceCheck) -> Iterator[CheckResult]:
+    """Every chain begins with the hardware."""
+    device = check.device
+    yield steps.hardware(check)
     if device.kind == "myriad":
-        return myriad.stick
-    families = {
-        ("NVIDIA", "gpu"): nvidia.gpu,
-        ("Intel", "gpu"): intel.gpu,
-        ("Intel", "npu"): intel.npu,
-        ("AMD", "gpu"): amd.gpu,
-    }
-    family = None if device.driver == "nvgpu" else families.get((device.vendor or "", device.kind))
-    return family or _other
+        yield from myriad.stick(check)
+    elif device.driver == "nvgpu":
+        yield from _other(check)
+    else:
+        yield from _FAMILIES.get((device.vendor or "", device.kind), _other)(check)
 
 
 def _other(check: DeviceCheck) -> Iterator[CheckResult]:
     device = check.device
-    yield steps.hardware(check)
     yield steps.kernel_driver(
         check, "Install the vendor's driver; `sudo dmesg` says if one failed."
     )

@@ -7,7 +7,6 @@ from accelmon.diagnose.doctor.chains.steps import CheckResult, DeviceCheck
 
 
 def gpu(check: DeviceCheck) -> Iterator[CheckResult]:
-    yield steps.hardware(check)
     fix = "Run `sudo modprobe amdgpu`; `sudo dmesg` names any missing firmware."
     yield steps.kernel_driver(check, fix)
     rocm = check.setup.libraries.get("libhsa-runtime64.so.1")
@@ -19,17 +18,12 @@ def gpu(check: DeviceCheck) -> Iterator[CheckResult]:
         yield CheckResult("ok", f"ROCm's {rocm}")
     else:
         yield CheckResult("unneeded", "ROCm is not installed")
-    if files := steps.icds_like(check.setup, "amdocl|rusticl|mesaopencl"):
-        yield steps.icd(check, files, "warning")
-    else:
-        install = check.install(
-            apt="mesa-opencl-icd", dnf="rocm-opencl", pacman="rocm-opencl-runtime"
-        )
-        yield check.fault(
-            "opencl-driver-missing",
-            "no OpenCL driver, which only OpenCL programs need",
-            "No .icd file names ROCm's or Mesa's driver.",
-            fix=f"{install}.",
-            severity="info",
-        )
+    install = check.install(apt="mesa-opencl-icd", dnf="rocm-opencl", pacman="rocm-opencl-runtime")
+    yield steps.icd(check, "amdocl|rusticl|mesaopencl", "warning") or check.fault(
+        "opencl-driver-missing",
+        "no OpenCL driver, which only OpenCL programs need",
+        "No .icd file names ROCm's or Mesa's driver.",
+        fix=f"{install}.",
+        severity="info",
+    )
     yield steps.openvino_non_intel(check)

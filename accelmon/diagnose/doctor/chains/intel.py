@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from accelmon.diagnose.doctor.chains import steps
 from accelmon.diagnose.doctor.chains.steps import CheckResult, DeviceCheck
+from accelmon.text.units import joined
 
 # Gen8, Gen9 and Gen11, by the start of the PCI device id.
 _LEGACY = ("16", "19", "22", "59", "87", "3e", "9b", "31", "8a", "45", "4e", "0a84", "1a8", "5a8")
@@ -17,7 +18,6 @@ _NPU_RELEASES = "from the releases of Intel's linux-npu-driver"
 
 
 def gpu(check: DeviceCheck) -> Iterator[CheckResult]:
-    yield steps.hardware(check)
     yield steps.kernel_driver(
         check,
         "Run `sudo modprobe i915` (`xe` from Lunar Lake and Arc B on) and read `sudo dmesg`. "
@@ -25,16 +25,12 @@ def gpu(check: DeviceCheck) -> Iterator[CheckResult]:
     )
     yield steps.nodes(check, steps.compute_nodes(check.device))
     yield _opencl_driver(check)
-    if files := steps.icds_like(check.setup, _INTEL_ICD):
-        yield steps.icd(check, files, "error")
-    else:
-        yield _unregistered(check)
+    yield steps.icd(check, _INTEL_ICD, "error") or _unregistered(check)
     fix = "Upgrade OpenVINO and the OpenCL driver; one is older than this GPU."
     yield steps.openvino_offers(check, "GPU", fix)
 
 
 def npu(check: DeviceCheck) -> Iterator[CheckResult]:
-    yield steps.hardware(check)
     yield _npu_driver(check)
     yield steps.nodes(check, check.device.nodes)
     yield _npu_libraries(check)
@@ -88,7 +84,7 @@ def _opencl_driver(check: DeviceCheck) -> CheckResult:
             f"Release {version} is installed." if version else "The installed one finds no device.",
             fix=f"{_LEGACY_PACKAGE} Both builds can be installed together.",
         )
-    return CheckResult("ok", " ".join(filter(None, ("Intel's OpenCL driver", version))))
+    return CheckResult("ok", joined("Intel's OpenCL driver", version, gap=" "))
 
 
 _LEGACY_PACKAGE = (

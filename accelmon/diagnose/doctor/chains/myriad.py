@@ -17,7 +17,6 @@ _CONTAINER_FLAGS = "-v /dev/bus/usb:/dev/bus/usb --device-cgroup-rule='c 189:* r
 
 
 def stick(check: DeviceCheck) -> Iterator[CheckResult]:
-    yield steps.hardware(check)
     yield CheckResult("unneeded", "programs use the stick through libusb")
     yield _node(check)
     yield _libusb(check)
@@ -57,9 +56,9 @@ def _libusb(check: DeviceCheck) -> CheckResult:
 
 
 def _plugin(check: DeviceCheck) -> CheckResult:
-    able = [install for install in check.setup.openvino_installs if install.has_myriad_plugin]
-    if able:
-        return CheckResult("ok", f"the OpenVINO of {able[0].setup_script} has the MYRIAD plugin")
+    for each in check.setup.openvino_installs:
+        if each.has_myriad_plugin:
+            return CheckResult("ok", f"the OpenVINO of {each.setup_script} has the MYRIAD plugin")
     if check.setup.myriad_runtimes:
         return CheckResult("ok", f"{check.setup.myriad_runtimes[0]} has the MYRIAD plugin")
     if check.device.openvino_name:

@@ -4,26 +4,23 @@ from collections.abc import Iterator
 
 from accelmon.diagnose.doctor.chains import steps
 from accelmon.diagnose.doctor.chains.steps import CheckResult, DeviceCheck
+from accelmon.text.units import joined
 
 _LIBRARIES = ("libnvidia-ml.so.1", "libcuda.so.1")
 _FIRST_TURING_ID = "1e00"
 
 
 def gpu(check: DeviceCheck) -> Iterator[CheckResult]:
-    yield steps.hardware(check)
     yield _module(check)
     yield _nodes(check)
     yield _libraries(check)
-    if files := steps.icds_like(check.setup, "nvidia"):
-        yield steps.icd(check, files, "warning")
-    else:
-        yield check.fault(
-            "opencl-driver-missing",
-            "no ICD, which only OpenCL programs need",
-            "No .icd file names libnvidia-opencl.so.1, which comes with the driver.",
-            fix=steps.register_icd("libnvidia-opencl.so.1", "nvidia.icd"),
-            severity="info",
-        )
+    yield steps.icd(check, "nvidia", "warning") or check.fault(
+        "opencl-driver-missing",
+        "no ICD, which only OpenCL programs need",
+        "No .icd file names libnvidia-opencl.so.1, which comes with the driver.",
+        fix=steps.register_icd("libnvidia-opencl.so.1", "nvidia.icd"),
+        severity="info",
+    )
     yield steps.openvino_non_intel(check)
 
 
@@ -77,15 +74,16 @@ def _nodes(check: DeviceCheck) -> CheckResult:
     # Mapping a node to its GPU would wake the GPU, so the most accessible node is checked.
     own = min(numbered, key=lambda node: node.access != "ok").path if numbered else "/dev/nvidia0"
     paths = ["/dev/nvidiactl", own]
+    absent = [setup.node(path).access == "absent" for path in paths]
     responds = check.device.driver_version is not None and check.device.state != "denied"
-    if responds and any(setup.node(path).access == "absent" for path in paths):
+    if responds and any(absent):
         return CheckResult("ok", "NVML can open this GPU")
     nvml_works = check.snapshot.probe("nvml").state == "ok"
     if nvml_works and check.device.state == "unknown" and setup.host.container:
         return CheckResult(
             "unneeded", "this container was given other GPUs, but not this one", is_last=True
         )
-    if not setup.host.container and all(setup.node(path).access == "absent" for path in paths):
+    if not setup.host.container and all(absent):
         return CheckResult("unknown", "NVIDIA's libraries create the device nodes on first use")
     return steps.nodes(check, paths, "--gpus all")
 
@@ -109,7 +107,7 @@ def _libraries(check: DeviceCheck) -> CheckResult:
         )
     missing = [name for name in _LIBRARIES if name not in setup.libraries]
     if not missing:
-        return CheckResult("ok", " ".join(filter(None, ("libcuda and libnvidia-ml", library))))
+        return CheckResult("ok", joined("libcuda and libnvidia-ml", library, gap=" "))
     if setup.host.container:
         fix = "Start the container with `--gpus all -e NVIDIA_DRIVER_CAPABILITIES=compute,utility`."
     elif setup.host.wsl:

@@ -86,11 +86,12 @@ def install(setup: Setup, **packages: str) -> str:
 def hardware(check: DeviceCheck) -> CheckResult:
     device = check.device
     known = check.snapshot.findings_about(device.id)
-    if logged := next((finding for finding in known if finding.id == "gpu-lost"), None):
-        return CheckResult("broken", logged.title, logged)
+    for finding in known:
+        if finding.id == "gpu-lost":
+            return CheckResult("broken", finding.title, finding)
     if device.state in ("lost", "unresponsive", "missing", "wedged"):
-        finding = replace(known[0], severity="error") if known else None
-        return CheckResult("broken", summaries.device_state(device), finding)
+        cause = replace(known[0], severity="error") if known else None
+        return CheckResult("broken", summaries.device_state(device), cause)
     where = f"{device.id} ({device.pci_id})" if device.pci_id else device.id
     state = f", {device.state}" if device.state in ("asleep", "idle", "booted") else ""
     return CheckResult("ok", where + state)
@@ -130,8 +131,9 @@ def compute_nodes(device: Device) -> list[str]:
 
 def nodes(check: DeviceCheck, paths: Sequence[str], container_flags: str = "") -> CheckResult:
     found = [check.setup.node(path) for path in paths]
-    if refused := [node for node in found if node.access in ("denied", "forbidden")]:
-        return _refused(check, refused[0])
+    for node in found:
+        if node.access in ("denied", "forbidden"):
+            return _refused(check, node)
     absent = [node.path for node in found if node.access == "absent"]
     if found and not absent:
         return CheckResult("ok", f"this user may open {', '.join(paths)}")
@@ -208,15 +210,17 @@ def load_result(snapshot: Snapshot, file: IcdFile) -> Icd:
     return next((icd for icd in snapshot.icds if icd.source == file.source), from_files)
 
 
-def icd(check: DeviceCheck, files: Sequence[IcdFile], severity: Severity) -> CheckResult:
-    """Checks the best of the device's ICD files. There must be at least one."""
+def icd(check: DeviceCheck, pattern: str, severity: Severity) -> CheckResult | None:
+    """Checks the best of the ICD files that match, if any does."""
+    if not (files := icds_like(check.setup, pattern)):
+        return None
     outcomes = [load_result(check.snapshot, file) for file in files if not file.hidden]
     if not outcomes:
         variables, fix = loader_overrides(check.setup)
         return check.fault(
             "opencl-platforms-hidden",
             "an environment variable hides the OpenCL driver",
-            *(f"{name}={value}" for name, value in variables.items()),
+            *variables.values(),
             f"So the loader does not read {files[0].source}.",
             fix=fix,
             severity=severity,
@@ -253,22 +257,20 @@ def openvino_non_intel(check: DeviceCheck) -> CheckResult:
 
 
 def openvino_offers(check: DeviceCheck, plugin: str, fix: str) -> CheckResult:
-    offered = [d.name for d in check.snapshot.openvino_devices if d.name.startswith(plugin)]
-    if offered:
+    names = [device.name for device in check.snapshot.openvino_devices]
+    if offered := [name for name in names if name.startswith(plugin)]:
         name = check.device.openvino_name or ", ".join(offered)
         return CheckResult("ok", f"OpenVINO offers {name}")
     if check.snapshot.probe("openvino").state != "ok":
         return CheckResult("unknown", "OpenVINO was not asked, or did not answer")
-    names = ", ".join(device.name for device in check.snapshot.openvino_devices)
-    evidence = f"OpenVINO offers {names}."
+    evidence = f"OpenVINO offers {', '.join(names)}."
     return check.fault("device-not-available", "not listed by OpenVINO", evidence, fix=fix)
 
 
 def loader_overrides(setup: Setup) -> tuple[dict[str, str], str]:
-    """The variables that redirect OpenCL's loader, and the fix that removes them."""
-    variables = {
-        name: setup.variables[name] for name in _LOADER_VARIABLES if name in setup.variables
-    }
+    """Each variable that redirects OpenCL's loader as NAME=VALUE, and the fix that removes them."""
+    given = setup.variables
+    variables = {name: f"{name}={given[name]}" for name in _LOADER_VARIABLES if name in given}
     return variables, f"Run `unset {' '.join(variables)}`, and take it out of your profile."
 
 
