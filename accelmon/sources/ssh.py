@@ -13,6 +13,7 @@ from accelmon.model import codec
 from accelmon.model.host import RemoteHost
 from accelmon.sources import ssh_errors, wire
 from accelmon.sources.ssh_errors import UnreachableError
+from accelmon.text.units import joined
 
 _DEFAULT_CONNECT_TIMEOUT_S = 10
 _LOGIN_AND_START_S = 20
@@ -128,7 +129,7 @@ async def connected(host: RemoteHost, *arguments: str) -> AsyncIterator[SshConne
     command = f"{host.remote_command} {shlex.join(arguments)}"
     configured = await _configuration(host, command)
     # The first IgnoreUnknown wins, so ours must include the user's.
-    ignored = ",".join(filter(None, (configured.get("ignoreunknown"), *_NEWER_OPTIONS)))
+    ignored = joined(configured.get("ignoreunknown"), *_NEWER_OPTIONS, gap=",")
     options = [f"-oIgnoreUnknown={ignored}", *(f"-o{k}={v}" for k, v in _NEWER_OPTIONS.items())]
     if configured.get("connecttimeout") == "none":
         options.append(f"-oConnectTimeout={_DEFAULT_CONNECT_TIMEOUT_S}")

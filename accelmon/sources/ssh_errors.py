@@ -76,13 +76,12 @@ def ssh_arguments(host: RemoteHost) -> list[str]:
 
 
 def of_silence(host: RemoteHost, seconds: float, output: str) -> UnreachableError:
-    fix = _CHECK_LINK.format(ssh=_ssh_line(host))
-    return UnreachableError(f"no answer in {seconds:.0f} s", fix, _last_lines(output))
+    return _failure(host, f"no answer in {seconds:.0f} s", _CHECK_LINK, output)
 
 
 def of_noise(host: RemoteHost, what: str, output: str) -> UnreachableError:
-    fix = f"See what `{_ssh_line(host, host.remote_command + ' stream')}` prints besides snapshots."
-    return UnreachableError(f"the host sent {what}", fix, _last_lines(output))
+    fix = "See what `{stream}` prints besides snapshots."
+    return _failure(host, f"the host sent {what}", fix, output)
 
 
 def of_exception(error: Exception) -> UnreachableError:
@@ -94,29 +93,32 @@ def of_exception(error: Exception) -> UnreachableError:
 
 
 def of_exit(host: RemoteHost, code: int, output: str) -> UnreachableError:
-    evidence = _last_lines(output)
     if code == _SSH_FAILED:
         for pattern, reason, fix in _FROM_SSH:
             if re.search(pattern, output):
-                master = shlex.join(["ssh", "-M", *ssh_arguments(host), host.name])
-                advice = fix.format(ssh=_ssh_line(host), master=master)
-                return UnreachableError(reason, advice, evidence)
-        reason = evidence[-1] if evidence else "the connection was closed"
-        return UnreachableError(reason, _CHECK_LINK.format(ssh=_ssh_line(host)), evidence)
+                return _failure(host, reason, fix, output)
+        lines = _last_lines(output) or ("the connection was closed",)
+        return _failure(host, lines[-1], _CHECK_LINK, output)
     if code in (126, 127) or re.search("No module named '?accelmon|Command not found", output):
         fix = (
             "Install accelmon on the host, or give its path: --remote-command "
             "'~/accelmon/.venv/bin/accelmon'. A command run through ssh lacks a login shell's PATH."
         )
-        return UnreachableError("accelmon is not found there", fix, evidence)
+        return _failure(host, "accelmon is not found there", fix, output)
     if re.search("error: .*(invalid choice|unrecognized arguments)", output):
-        return UnreachableError(OTHER_VERSION, SAME_VERSION, evidence)
-    fix = f"Run `{_ssh_line(host, host.remote_command + ' stream')}` to see why."
-    return UnreachableError(f"the remote command ended with code {code}", fix, evidence)
+        return _failure(host, OTHER_VERSION, SAME_VERSION, output)
+    fix = "Run `{stream}` to see why."
+    return _failure(host, f"the remote command ended with code {code}", fix, output)
 
 
-def _ssh_line(host: RemoteHost, *command: str) -> str:
-    return shlex.join(["ssh", *ssh_arguments(host), host.name, *command])
+def _failure(host: RemoteHost, reason: str, fix: str, output: str) -> UnreachableError:
+    """`fix` may name the commands {ssh}, {master} and {stream}."""
+    target = shlex.join([*ssh_arguments(host), host.name])
+    stream = shlex.quote(f"{host.remote_command} stream")
+    fix = fix.format(
+        ssh=f"ssh {target}", master=f"ssh -M {target}", stream=f"ssh {target} {stream}"
+    )
+    return UnreachableError(reason, fix, _last_lines(output))
 
 
 def _last_lines(output: str) -> tuple[str, ...]:
