@@ -28,7 +28,7 @@ class DeviceHistory:
         self._slot = 0
 
     def record(self, devices: Iterable[Device], now_s: float) -> None:
-        slot = int(now_s / self.interval_s)
+        slot = self._slot_at(now_s)
         elapsed_slots, self._slot = min(slot - self._slot, _MAX_SLOTS), slot
         points = {}
         for device in devices:
@@ -40,6 +40,9 @@ class DeviceHistory:
             series[-1] = _GAP if device.late_s else Point(*readings)
             points[device.id] = series
         self._points = points
+
+    def _slot_at(self, now_s: float) -> int:
+        return int(now_s / self.interval_s)
 
     def values(self, device_id: str, field: str, max_count: int) -> list[float | None]:
         """The latest values of one of Point's fields, oldest first."""
@@ -61,14 +64,12 @@ class AlignedHistory(DeviceHistory):
         super().__init__(interval_s)
         self._clock_s = clock_s
         self._slot_time_s: float | None = None
-        self._slots = 0
 
-    def record(self, devices: Iterable[Device], now_s: float) -> None:
+    def _slot_at(self, now_s: float) -> int:
         now_s = self._clock_s()
         if self._slot_time_s is None or now_s < self._slot_time_s - self.interval_s:
             self._slot_time_s = now_s
         elapsed_slots = max(0, round((now_s - self._slot_time_s) / self.interval_s))
-        self._slots += elapsed_slots
         self._slot_time_s += elapsed_slots * self.interval_s
         self._slot_time_s += _ALIGNMENT_RATE * (now_s - self._slot_time_s)
-        super().record(devices, (self._slots + 0.5) * self.interval_s)
+        return self._slot + elapsed_slots

@@ -84,9 +84,9 @@ def _device_changes(before: Snapshot, now: Snapshot) -> Iterator[Event]:
         if changed and device.state not in _STATES_WITH_A_FINDING:
             yield Event(now.time, "good" if old else "info", _device_message(device, old))
     listed = {device.id for device in now.devices}
-    for gone in (gpu for gpu in before.gpus if gpu.id not in listed):
-        if not gone.address_unknown:  # it may only have got its address
-            yield Event(now.time, "warning", f"{summaries.device_label(gone)} is gone")
+    for gpu in before.gpus:
+        if gpu.id not in listed and not gpu.address_unknown:  # it may only have got its address
+            yield Event(now.time, "warning", f"{summaries.device_label(gpu)} is gone")
 
 
 def _device_message(device: Device, old: Device | None) -> str:

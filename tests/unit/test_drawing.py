@@ -41,7 +41,7 @@ def test_wrapping_loses_nothing_but_spaces(content, width):
 
 
 def test_unknown_never_looks_like_zero():
-    assert (str(meters.bar(None, 4)), str(meters.bar(0, 4))) == ("    ", "····")
+    assert (str(meters.bar(None, 100, 4)), str(meters.bar(0, 100, 4))) == ("    ", "····")
     assert str(meters.sparkline([1, None, 0], 4)) == " ▇ ▁"
     assert [str(row) for row in chart.area([None, None, 0, 0, 4, 8], 8, 3, 2, meters.FLOW)] == [
         "  ⢸",

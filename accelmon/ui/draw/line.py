@@ -79,6 +79,10 @@ def blank(width: int) -> Line:
     return text(" " * width)
 
 
+def indented(lines: Iterable[Line], cells: int = 1) -> list[Line]:
+    return [blank(cells) + line for line in lines]
+
+
 def join(parts: Iterable[Line], gap: int = 1) -> Line:
     spans: list[Span] = []
     width, between = 0, blank(gap).spans

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Sequence
 from itertools import groupby
 
-from accelmon.ui.draw.line import Ink, Line, Span, join, text
+from accelmon.ui.draw.line import Ink, Line, Span, blank, join, text
 
 HEAT: tuple[Ink, ...] = ("heat-0", "heat-1", "heat-2", "heat-3", "heat-4")
 FLOW: tuple[Ink, ...] = ("flow-0", "flow-1", "flow-2", "flow-3")
@@ -15,15 +15,11 @@ def shade(fraction: float, inks: Sequence[Ink]) -> Ink:
     return inks[max(0, min(int(fraction * len(inks)), len(inks) - 1))]
 
 
-def share(part: float | None, whole: float | None) -> float | None:
-    return part / whole if part is not None and whole else None
-
-
-def bar(fraction: float | None, width: int, inks: tuple[Ink, ...] = HEAT) -> Line:
+def bar(part: float | None, whole: float | None, width: int, inks: tuple[Ink, ...] = HEAT) -> Line:
     """Unknown draws no track at all, so that it can't be taken for zero."""
-    if fraction is None:
-        return text(" " * width)
-    return _bar(round(max(0, min(fraction, 1)) * width), width, inks)
+    if part is None or not whole:
+        return blank(width)
+    return _bar(round(max(0, min(part / whole, 1)) * width), width, inks)
 
 
 @functools.lru_cache(maxsize=256)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from accelmon.model import keys
 from accelmon.text import facts, units
 from accelmon.ui.draw import prose
-from accelmon.ui.draw.line import Line, join, text
+from accelmon.ui.draw.line import Line, indented, join, text
 from accelmon.ui.fleet import rows
 from accelmon.ui.fleet.state import HostState
 from accelmon.ui.keys import bindings
@@ -22,6 +22,7 @@ _COUNTED_AS = {"error": "with errors", "warning": "with warnings", "good": "ok"}
 
 class HostsPane(ListPane[HostState]):
     TITLE = "Hosts"
+    ALWAYS_MARKS = True
 
     def __init__(
         self, state: State, hosts: Sequence[HostState], open_host: Callable[[HostState], None]
@@ -60,9 +61,9 @@ class HostsPane(ListPane[HostState]):
     def draw_items(self, items: Sequence[HostState], width: int, height: int) -> list[Line]:
         table = rows.HostTable(self._hosts, width - 2)
         advice = _advice(items[self.cursor], width - 2)[: height // 3]
-        lines = self.tabled(table.header(), table.row, height - 1 - len(advice))
+        lines = self.scrolled(table.row, room=height - 1 - len(advice), header=table.header())
         lines += [Line()] * (height - len(advice) - len(lines))
-        return lines + [text(" ") + line for line in advice]
+        return lines + indented(advice)
 
     def search_text(self, item: HostState) -> str:
         return " ".join([item.target, *(problem.title for problem in item.problems)])

@@ -63,7 +63,7 @@ class HostTable:
             "CPU": text(units.whole(system.cpu_percent, "%")),
             "RAM": text(units.memory(system.memory_used_bytes, system.memory_total_bytes)),
             "GPUs": text(str(len(gpus)), "plain" if gpus else "dim"),
-            "bar": meters.bar(meters.share(load_percent, 100), self._table.widths.get("bar", 0)),
+            "bar": meters.bar(load_percent, 100, self._table.widths.get("bar", 0)),
             "load": text(units.whole(load_percent, "%"), "strong"),
             "GPU memory": text(units.memory(used_bytes, total_bytes)),
             "max": text(units.whole(max(heats_c, default=None), "°C")),

@@ -7,7 +7,7 @@ from accelmon.jobs import engines
 from accelmon.model import keys
 from accelmon.model.job import Sweep
 from accelmon.text import units
-from accelmon.ui.draw.line import Line, join, key_hint, text
+from accelmon.ui.draw.line import Line, indented, join, key_hint, text
 from accelmon.ui.keys import bindings, hint
 from accelmon.ui.widgets.pane import Pane
 
@@ -36,7 +36,7 @@ class ActionsPane(Pane):
             lines = [what, _dotted(fields.values())]
         else:
             lines = [_dotted(fields.values())]
-        return [text(" ") + line.fit(width - 2) for line in [*lines, self._keys(width - 2)]]
+        return indented(line.fit(width - 2) for line in [*lines, self._keys(width - 2)])
 
     def _fields(self) -> list[tuple[str, Line]]:
         job, grid = self.state.job, self.state.job.sweep or Sweep()

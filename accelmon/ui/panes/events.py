@@ -24,7 +24,7 @@ class EventsPane(ListPane[Event]):
         return Details(self.state, "Event", lambda: rows)
 
     def draw_items(self, items: Sequence[Event], width: int, height: int) -> list[Line]:
-        return self.scrolled(lambda event: [self._row(event)], room=height)
+        return self.scrolled(self._row, room=height)
 
     def _row(self, event: Event) -> Line:
         when = units.when(event.time, self.state.snapshot.time)

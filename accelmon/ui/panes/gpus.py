@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from accelmon.model.device import Device
 from accelmon.model.snapshot import Probe
-from accelmon.text import summaries, units
+from accelmon.text import facts, gpu_facts, summaries, units
 from accelmon.ui.draw import meters, prose
 from accelmon.ui.draw.columns import Column, Table
-from accelmon.ui.draw.line import Ink, Line, join, spread, text
+from accelmon.ui.draw.line import Ink, Line, indented, join, spread, text
 from accelmon.ui.panes import device_graphs
-from accelmon.ui.screens.device_details import DeviceDetails
+from accelmon.ui.screens.details import Details
 from accelmon.ui.widgets.pane import ProbePane
 
 _MIN_CARD_ROWS = 3
@@ -31,19 +31,29 @@ class GpuPane(ProbePane[Device]):
     def why_empty(self) -> str:
         return summaries.why_no_gpus(self.state.snapshot)
 
-    def select(self, index: int) -> None:
-        super().select(index)
-        self.post_message(self.Aimed(self.items()[index]))
+    def details_of(self, item: Device) -> Details:
+        state, title = self.state, f"{summaries.device_label(item)}: {summaries.device_name(item)}"
 
-    def details_of(self, item: Device) -> DeviceDetails:
-        return DeviceDetails(self.state, item)
+        def graphs(width: int) -> list[Line]:
+            gpu, height = state.snapshot.device(item.id), self.app.size.height
+            if gpu is None or gpu.state in ("no-driver", "unknown"):
+                return []
+            rows_each = 9 if height >= 44 else 5 if height >= 30 else 4
+            return [*device_graphs.all_four(state.history, gpu, width, rows_each), Line()]
+
+        return Details(
+            state,
+            title,
+            lambda: facts.of_listed(state.snapshot, item.id, gpu_facts.of_gpu),
+            picture=graphs,
+        )
 
     def draw_items(self, items: Sequence[Device], width: int, height: int) -> list[Line]:
         rows = min(height // len(items), _MAX_CARD_ROWS)
         if rows >= _MIN_CARD_ROWS and width >= 70:
             return self.scrolled(lambda gpu: self._card(gpu, width - 2, rows), room=len(items))
         table = Table(_columns(items), width - 2)
-        return self.scrolled(lambda gpu: [self._row(gpu, table)], room=height)
+        return self.scrolled(lambda gpu: self._row(gpu, table), room=height)
 
     def _row(self, gpu: Device, table: Table) -> Line:
         widths = table.widths
@@ -53,7 +63,7 @@ class GpuPane(ProbePane[Device]):
         percents = self.state.history.values(gpu.id, "util_percent", widths.get("history", 0))
         history = [percent and percent / 100 for percent in percents]
         cells |= {
-            "load bar": meters.bar(meters.share(gpu.util_percent, 100), widths.get("load bar", 0)),
+            "load bar": meters.bar(gpu.util_percent, 100, widths.get("load bar", 0)),
             "load": _load(gpu),
             "history": meters.sparkline(history, widths.get("history", 0)),
             "memory bar": _memory_bar(gpu, widths.get("memory bar", 0)),
@@ -72,19 +82,18 @@ class GpuPane(ProbePane[Device]):
             sensors = join([self._mark(gpu), _temperature(gpu), power], 2)
             name = _name(gpu, left_width - sensors.width - index.width - 1)
             bar_width = left_width - 23
-            load_bar = meters.bar(meters.share(gpu.util_percent, 100), bar_width)
+            load_bar = meters.bar(gpu.util_percent, 100, bar_width)
             figures = [
                 spread(index + name, sensors, left_width),
                 spread(text("  load  ", "dim") + load_bar, _load(gpu), left_width),
                 spread(text("  mem   ", "dim") + _memory_bar(gpu, bar_width), memory, left_width),
             ]
-            figures += [text("  ") + line for line in self._remarks(gpu, left_width - 2)]
+            figures += indented(self._remarks(gpu, left_width - 2), 2)
             if gpu.late_s:
                 figures = [line.inked("dim") for line in figures]
         else:
-            reason = prose.wrap(gpu.reason or "", left_width - 2, "dim")
             figures = [spread(index + _name(gpu, left_width), _state(gpu), left_width)]
-            figures += [text("  ") + line for line in reason]
+            figures += indented(prose.wrap(gpu.reason or "", left_width - 2, "dim"), 2)
         graph = device_graphs.load(self.state.history, gpu, (width - left_width - 2, rows))
         figures += [Line()] * rows
         return [figures[row].fit(left_width + 2) + graph[row] for row in range(rows)]
@@ -139,12 +148,12 @@ def _activity(gpu: Device) -> str:
     engines = (
         f"{e.name} {e.util_percent:.0f}%" for e in gpu.engines if (e.util_percent or 0) >= 0.5
     )
-    clock = [f"{gpu.clock_mhz:.0f} MHz"] if gpu.clock_mhz and gpu.power_w is not None else []
-    return " · ".join([*clock, *engines])
+    clock = f"{gpu.clock_mhz:.0f} MHz" if gpu.clock_mhz and gpu.power_w is not None else ""
+    return units.joined(clock, *engines, gap=" · ")
 
 
 def _identity(gpu: Device) -> str:
-    parts = [gpu.id, " ".join(filter(None, (gpu.driver or "driver", gpu.driver_version)))]
+    parts = [gpu.id, units.joined(gpu.driver or "driver", gpu.driver_version, gap=" ")]
     parts += [f"OpenVINO {gpu.openvino_name}"] if gpu.openvino_name else []
     if gpu.processes is not None:
         parts.append(f"{len(gpu.processes)} process{'' if len(gpu.processes) == 1 else 'es'}")
@@ -162,8 +171,7 @@ def _load(gpu: Device) -> Line:
 
 
 def _memory_bar(gpu: Device, width: int) -> Line:
-    used = meters.share(gpu.memory_used_bytes, gpu.memory_total_bytes)
-    return meters.bar(used, width, meters.FLOW)
+    return meters.bar(gpu.memory_used_bytes, gpu.memory_total_bytes, width, meters.FLOW)
 
 
 def _temperature(gpu: Device) -> Line:

@@ -28,10 +28,6 @@ class MyriadPane(ProbePane[Device]):
             state, title, lambda: facts.of_listed(state.snapshot, item.id, facts.of_stick)
         )
 
-    def select(self, index: int) -> None:
-        super().select(index)
-        self.post_message(self.Aimed(self.items()[index]))
-
     def selected(self) -> Device | None:
         """Without the focus, the first stick that needs recovery goes before the cursor's."""
         broken = [stick for stick in self.items() if stick.needs_recovery]
@@ -43,7 +39,7 @@ class MyriadPane(ProbePane[Device]):
         table = Table(columns, width - 2)
         needs_recovery = any(stick.needs_recovery for stick in items)
         remark = f"{hint(keys.RECOVER)} · {hint(keys.DISMISS)}" if needs_recovery else ""
-        return self.scrolled(lambda stick: [self._row(stick, table)], room=height, remark=remark)
+        return self.scrolled(lambda stick: self._row(stick, table), room=height, remark=remark)
 
     def _row(self, stick: Device, table: Table) -> Line:
         cells = {"port": text(stick.id, "strong"), "model": text(summaries.device_name(stick))}

@@ -66,7 +66,7 @@ class OpenClPane(ProbePane[_Entry]):
             ],
             width - 4,
         )
-        return self.scrolled(lambda entry: [self._row(entry, table, width - 2)], room=height)
+        return self.scrolled(lambda entry: self._row(entry, table, width - 2), room=height)
 
     def _row(self, entry: _Entry, table: Table, width: int) -> Line:
         if device := entry.device:

@@ -94,8 +94,8 @@ class ProcessPane(ListPane[ProcessRow]):
     def draw_items(self, items: Sequence[ProcessRow], width: int, height: int) -> list[Line]:
         nearby = items[max(0, self.cursor - height) : self.cursor + height]
         table = Table(_sized_columns(nearby, width), width - 2)
-        rows = self.scrolled(lambda row: [_draw(row, table)], room=height - 1, top=1)
-        return [text(" ") + self._header(table), *rows]
+        header = self._header(table)
+        return self.scrolled(lambda row: _draw(row, table), room=height - 1, header=header)
 
     def action_sort_by(self, name: str) -> None:
         self._sort, self._reversed = name, name == self._sort and not self._reversed
@@ -117,7 +117,7 @@ class ProcessPane(ListPane[ProcessRow]):
         known = (process.pid, process.user, process.name, process.command, process.container)
         where = (summaries.device_label(device), device.id, device.name)
         run = process.run_id and f"run {process.run_id}"
-        return " ".join(str(part) for part in (*known, *where, run) if part)
+        return units.joined(*known, *where, run, gap=" ")
 
     def _sorted(self, rows: list[ProcessRow]) -> list[ProcessRow]:
         """Unknown values come last either way, and ties go to the larger user of memory."""

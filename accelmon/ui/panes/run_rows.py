@@ -54,8 +54,9 @@ class RunTable:
         }
         if remark := _remark(run):
             return self._table.row_ending_in(cells, remark)
-        done = meters.share(run.progress_percent, 100)
-        bar = meters.bar(done, self._table.widths.get("progress", 0), meters.FLOW)
+        bar = meters.bar(
+            run.progress_percent, 100, self._table.widths.get("progress", 0), meters.FLOW
+        )
         cells |= {
             "progress": bar if run.active else bar.inked("dim"),
             "elapsed": self._elapsed(run),

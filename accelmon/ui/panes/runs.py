@@ -8,8 +8,9 @@ from textual.message import Message
 from accelmon.jobs import engines
 from accelmon.model import keys
 from accelmon.model.run import Run
+from accelmon.text.units import joined
 from accelmon.ui.draw import prose
-from accelmon.ui.draw.line import Line, blank, text
+from accelmon.ui.draw.line import Line, blank, indented, text
 from accelmon.ui.panes import run_graph, sweep_matrix
 from accelmon.ui.panes.run_rows import RunTable
 from accelmon.ui.widgets.pane import ListPane
@@ -17,6 +18,7 @@ from accelmon.ui.widgets.pane import ListPane
 
 class RunsPane(ListPane[Run]):
     TITLE = "Runs"
+    ALWAYS_MARKS = True
 
     class Picked(Message):
         """The user has selected another run."""
@@ -63,17 +65,17 @@ class RunsPane(ListPane[Run]):
         table = RunTable(items, width - 2, self.state.snapshot.time)
         active = sum(other.active for other in items)
         room = max(1, min(len(items), max(active, height // 4), height - 1))
-        remark = " · ".join(filter(None, (f"run {run.id}", run.name, run.device_name)))
-        lines = self.tabled(table.header(), table.row, room, remark)
+        remark = joined(f"run {run.id}", run.name, run.device_name, gap=" · ")
+        lines = self.scrolled(table.row, room=room, header=table.header(), remark=remark)
         if height - len(lines) > 8:
             lines.append(Line())
         if (sweep := self.state.sweep) and run.job.sweep and run.job.sweep.id == sweep.id:
             matrix = sweep_matrix.draw(sweep, width - 2, height - len(lines))
-            lines += [text(" ") + line for line in [*matrix, Line()]]
+            lines += indented([*matrix, Line()])
         if self.state.run_files_note:
             return [*lines, text(" ") + prose.marked("warning", self.state.run_files_note)]
         samples = self.state.samples.get(run.id)
         if samples is None or (run.job.sweep and height - len(lines) < 4):
             return lines
         graph = run_graph.draw(run, samples, self.state.output, width - 2, height - len(lines))
-        return lines + [text(" ") + line for line in graph]
+        return lines + indented(graph)

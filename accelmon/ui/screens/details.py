@@ -1,10 +1,8 @@
 """A dialog of labelled lines that stays live and scrolls."""
 
 from collections.abc import Callable
-from typing import ClassVar
 
 from textual import events
-from textual.binding import Binding, BindingType
 from textual.content import Content
 
 from accelmon.model import keys
@@ -17,24 +15,30 @@ from accelmon.ui.screens.dialog import Dialog
 from accelmon.ui.state import State
 from accelmon.ui.widgets.view import LiveView
 
+_Picture = Callable[[int], list[Line]]  # for a width; it goes above the facts
+
 
 class FactsView(LiveView, can_focus=True):
     FADES = False
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up,k", "slide(-1)"),
-        Binding("down,j", "slide(1)"),
-        Binding("pageup", "slide(-15)"),
-        Binding("pagedown,space", "slide(15)"),
-        Binding("home", "slide(-1000000)"),
-        Binding("end", "slide(1000000)"),
-    ]
+    BINDINGS = bind(
+        {
+            "up,k": "slide(-1)",
+            "down,j": "slide(1)",
+            "pageup": "slide(-15)",
+            "pagedown,space": "slide(15)",
+            "home": "slide(-1000000)",
+            "end": "slide(1000000)",
+        }
+    )
 
-    def __init__(self, state: State, facts: Callable[[], Facts], label_ink: Ink) -> None:
+    def __init__(
+        self, state: State, facts: Callable[[], Facts], label_ink: Ink, picture: _Picture
+    ) -> None:
         super().__init__(state)
         self._facts = facts
         self._label_ink = label_ink
         self.keys = "esc closes"
-        self.picture: Callable[[int], list[Line]] = lambda width: []  # above the facts
+        self._picture = picture
         self._first_line = 0
         self._laid_out: tuple[object, list[Line]] = (None, [])
         self._shape: tuple[int, bool] | None = None
@@ -45,7 +49,7 @@ class FactsView(LiveView, can_focus=True):
     def _all_lines(self, width: int) -> list[Line]:
         if self._laid_out[0] != (wanted := (self._facts(), width)):  # output can be long
             self._laid_out = (wanted, prose.labelled(*wanted, self._label_ink))
-        return self.picture(width) + self._laid_out[1]
+        return self._picture(width) + self._laid_out[1]
 
     def draw(self, width: int, height: int) -> list[Line]:
         lines = self._all_lines(width)
@@ -62,10 +66,10 @@ class FactsView(LiveView, can_focus=True):
         self._first_line += step
         self.redraw()
 
-    def on_mouse_scroll_down(self, _: events.MouseScrollDown) -> None:
+    def on_mouse_scroll_down(self) -> None:
         self.action_slide(3)
 
-    def on_mouse_scroll_up(self, _: events.MouseScrollUp) -> None:
+    def on_mouse_scroll_up(self) -> None:
         self.action_slide(-3)
 
 
@@ -73,9 +77,14 @@ class Details(Dialog):
     BINDINGS = bind({"escape,enter,question_mark": "dismiss"}, keys.QUIT)
 
     def __init__(
-        self, state: State, title: str, facts: Callable[[], Facts], label_ink: Ink = "dim"
+        self,
+        state: State,
+        title: str,
+        facts: Callable[[], Facts],
+        label_ink: Ink = "dim",
+        picture: _Picture = lambda width: [],
     ) -> None:
-        self._view = FactsView(state, facts, label_ink)
+        self._view = FactsView(state, facts, label_ink, picture)
         self._view.border_title = Content(printable(title))
         super().__init__(self._view)
 

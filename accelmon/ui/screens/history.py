@@ -21,6 +21,7 @@ _FIRST_PAGE = 200
 
 class HistoryPane(ListPane[Run]):
     TITLE = "History"
+    ALWAYS_MARKS = True
 
     def __init__(self, state: State, requests: Requests) -> None:
         super().__init__(state)
@@ -53,8 +54,11 @@ class HistoryPane(ListPane[Run]):
     def draw_items(self, items: Sequence[Run], width: int, height: int) -> list[Line]:
         nearby = items[max(0, self.cursor - height) : self.cursor + height]
         table = RunTable([*map(self._current, nearby)], width - 2, self.state.snapshot.time)
-        return self.tabled(
-            table.header(), lambda run: table.row(self._current(run)), height - 1, self.note
+        return self.scrolled(
+            lambda run: table.row(self._current(run)),
+            room=height - 1,
+            header=table.header(),
+            remark=self.note,
         )
 
     def _current(self, run: Run) -> Run:

@@ -1,7 +1,7 @@
 """The dialog that `n` opens, to set up the next run."""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import ClassVar
 
@@ -23,7 +23,6 @@ from accelmon.ui.state import State
 from accelmon.ui.widgets.fields import Choice, Field, PathField
 from accelmon.ui.widgets.view import LiveView
 
-_AXES = ("devices", "batches", "hints", "streams")
 _GRID = ("devices", "batches", "repeat")
 _FIELDS = {
     "benchmark": ("device", "model", "hint", "duration", "shape", "engine"),
@@ -33,8 +32,14 @@ _FIELDS = {
 }
 
 # The option behind each row. The grid's rows hold lists of its values.
-_OPTIONS = {"on device": "device", "duration": "duration_s", "pauses": "longest_pause_s"}
-_OPTIONS |= {"kill after": "kill_after_s", "devices": "device", "batches": "batch", "hints": "hint"}
+_OPTIONS = {
+    **OPTIONS,
+    **{row: OPTIONS[field] for field, row in building.AXES.items()},
+    "on device": OPTIONS["device"],
+    "duration": OPTIONS["duration_s"],
+    "pauses": OPTIONS["longest_pause_s"],
+    "kill after": OPTIONS["kill_after_s"],
+}
 
 
 class FormNotes(LiveView):
@@ -169,29 +174,24 @@ class JobForm(Dialog):
         self._notes.checking = False
         self._notes.redraw()
 
-    def _shown_rows(self) -> list[str]:
+    def _shown_rows(self) -> Sequence[str]:
+        rows = _FIELDS[self._kind.value]
+        if "command" in rows:
+            return rows
         taken = ("engine", *engines.named(self._engine.value).options)
-        rows = ((row, OPTIONS.get(_OPTIONS.get(row, row))) for row in _FIELDS[self._kind.value])
-        return [
-            row
-            for row, option in rows
-            if "command" in self._kind.value
-            or not option
-            or option.owner is not Benchmark
-            or option.field in taken
-        ]
+        return [r for r in rows if _OPTIONS[r].owner is not Benchmark or _OPTIONS[r].field in taken]
 
     def _job(self) -> Job:
         shown = self._shown_rows()
         typed = {row: self._fields[row].value.strip() for row in shown}
         command = building.split_command(typed.pop("command")) if "command" in typed else None
-        axes = {_OPTIONS.get(row, row): typed.pop(row) for row in _AXES if row in typed}
+        axes = {field: typed.pop(row) for field, row in building.AXES.items() if row in typed}
         try:
-            given = ((OPTIONS[_OPTIONS.get(row, row)], text) for row, text in typed.items() if text)
+            given = ((_OPTIONS[row], text) for row, text in typed.items() if text)
             values = {option.field: building.parse(option, text) for option, text in given}
             building.validate(job := building.build(values, command, axes or None))
         except building.OptionError as error:
-            rows = (row for row in shown if _OPTIONS.get(row, row) == error.option.field)
+            rows = (row for row in shown if _OPTIONS.get(row) is error.option)
             raise UserError(f"{next(rows, error.option.flag)}: {error.reason}") from None
         return job
 

@@ -12,7 +12,7 @@ from accelmon.text import facts, summaries
 from accelmon.text.safe import printable
 from accelmon.ui.background import in_background
 from accelmon.ui.draw import prose
-from accelmon.ui.draw.line import Ink, Line, text
+from accelmon.ui.draw.line import Ink, Line, indented, text
 from accelmon.ui.keys import bind
 from accelmon.ui.screens.dialog import Dialog
 from accelmon.ui.screens.question import Question
@@ -22,6 +22,7 @@ from accelmon.ui.widgets.pane import ListPane
 
 class StepList(ListPane[RecoveryStep]):
     TITLE = "Recover"
+    ALWAYS_MARKS = True
 
     def __init__(self, state: State, source: Source, plan: Plan) -> None:
         super().__init__(state)
@@ -35,20 +36,23 @@ class StepList(ListPane[RecoveryStep]):
         return self._plan.steps
 
     def draw_items(self, items: Sequence[RecoveryStep], width: int, height: int) -> list[Line]:
-        steps = self.scrolled(
-            lambda step: [text(f"{step.number} {step.title}", "dim" if step.obstacle else "plain")],
+        lines = self.scrolled(
+            lambda step: text(f"{step.number} {step.title}", "dim" if step.obstacle else "plain"),
             room=len(items),
             remark="enter takes the step · esc closes",
-            always_mark=True,
         )
-        paragraphs = [prose.wrap(self._status, width - 2, self._status_ink)] if self._status else []
-        paragraphs += [
-            prose.wrap(line, width - 2) for _, line in facts.of_steps([items[self.cursor]])[2:]
-        ]
+
+        def paragraph(words: str, ink: Ink = "plain") -> list[Line]:
+            return indented([Line(), *prose.wrap(words, width - 2, ink)])
+
+        if self._status:
+            lines += paragraph(self._status, self._status_ink)
+        for _, words in facts.of_steps([items[self.cursor]])[2:]:
+            lines += paragraph(words)
         if items[self.cursor].command:
             paste = f"To copy the command as one line, run: accelmon recover {self._plan.device.id}"
-            paragraphs.append(prose.wrap(paste, width - 2, "dim"))
-        return steps + [text(" ") + line for lines in paragraphs for line in (Line(), *lines)]
+            lines += paragraph(paste, "dim")
+        return lines
 
     def action_details(self) -> None:
         step = self.items()[self.cursor]

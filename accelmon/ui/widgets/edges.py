@@ -17,16 +17,16 @@ class TopLine(LiveView):
         system = snapshot.system
         bar_width = 12 if width >= 140 else 0
         host = text(snapshot.host, "strong")
-        memory_share = meters.share(system.memory_used_bytes, system.memory_total_bytes)
+        used_bytes, total_bytes = system.memory_used_bytes, system.memory_total_bytes
         cpu = [
             text("CPU", "dim"),
-            meters.bar(meters.share(system.cpu_percent, 100), bar_width),
+            meters.bar(system.cpu_percent, 100, bar_width),
             text(units.whole(system.cpu_percent, "%")).fit(4),
         ]
         memory = [
             text("RAM", "dim"),
-            meters.bar(memory_share, bar_width, meters.FLOW),
-            text(units.memory(system.memory_used_bytes, system.memory_total_bytes)),
+            meters.bar(used_bytes, total_bytes, bar_width, meters.FLOW),
+            text(units.memory(used_bytes, total_bytes)),
         ]
         left = join([host.fit(min(host.width, width // 6)), join(cpu), join(memory)], 2)
         left = join([self.state.badge, left])

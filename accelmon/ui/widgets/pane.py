@@ -4,18 +4,17 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
-from textual import events
 from textual.content import Content
 from textual.message import Message
 
 from accelmon.model import keys
 from accelmon.model.device import Device
 from accelmon.model.snapshot import Probe
-from accelmon.text import facts, summaries
+from accelmon.text import facts, summaries, units
 from accelmon.text.facts import Facts
 from accelmon.text.safe import printable
 from accelmon.ui.draw import prose
-from accelmon.ui.draw.line import Line, text
+from accelmon.ui.draw.line import Line, indented, text
 from accelmon.ui.keys import bindings
 from accelmon.ui.screens.details import Details
 from accelmon.ui.state import State
@@ -45,6 +44,7 @@ class Pane(LiveView, can_focus=True):
 
 class ListPane(Pane, Generic[Item]):
     BINDINGS = bindings([*keys.MOVES, keys.DETAILS], on_list=True)
+    ALWAYS_MARKS = False  # the cursor shows even without the focus
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
@@ -111,42 +111,33 @@ class ListPane(Pane, Generic[Item]):
         lines = prose.wrap(self.why_empty(), width - 1, "dim")
         if len(lines) > height:
             lines = [text(self.why_empty(), "dim")]  # so that it ends in an ellipsis
-        return [text(" ") + line for line in lines]
+        return indented(lines)
 
     def scrolled(
         self,
-        draw_item: Callable[[Item], list[Line]],
+        draw_item: Callable[[Item], Line | list[Line]],
         *,
         room: int,
-        top: int = 0,
+        header: Line | None = None,
         remark: str = "",
-        always_mark: bool = False,
     ) -> list[Line]:
-        """Draw `room` items around the cursor, behind a one-cell gutter, from line `top` on."""
+        """Draw `room` items around the cursor, behind a one-cell gutter."""
         items, cursor, room = self.items(), self.cursor, max(1, room)
         first = min(self._first_shown, cursor, max(0, len(items) - room))
         self._first_shown = first = max(first, cursor - room + 1)
         shown = range(first, min(first + room, len(items)))
         positions = f"{first + 1}–{shown.stop}" if len(shown) > 1 else shown.stop
         position = f"{positions} of {len(items)}" if len(items) > room else ""
-        self.caption(" · ".join(filter(None, (remark, position))))
-        lines: list[Line] = []
+        self.caption(units.joined(remark, position, gap=" · "))
+        lines = indented([header] if header else [])
         width = self.size.width - 2
         for index in shown:
-            pointed = index == cursor and (self.has_focus or always_mark)
-            for offset, line in enumerate(draw_item(items[index])):
-                self._item_at_y[top + len(lines)] = index
+            pointed = index == cursor and (self.has_focus or self.ALWAYS_MARKS)
+            drawn = draw_item(items[index])
+            for offset, line in enumerate(drawn if isinstance(drawn, list) else [drawn]):
+                self._item_at_y[len(lines)] = index
                 lines.append(text("▸" if pointed and offset == 0 else " ", "key") + line.fit(width))
         return lines
-
-    def tabled(
-        self, header: Line, draw_row: Callable[[Item], Line], room: int, remark: str = ""
-    ) -> list[Line]:
-        """A header and `room` rows, with the cursor shown even without the focus."""
-        rows = self.scrolled(
-            lambda item: [draw_row(item)], room=room, top=1, remark=remark, always_mark=True
-        )
-        return [text(" ") + header, *rows]
 
     def clicked(self, y: int, *, twice: bool) -> None:
         if self._item_at_y.get(y, len(self.items())) < len(self.items()):  # it may have shrunk
@@ -164,10 +155,10 @@ class ListPane(Pane, Generic[Item]):
         else:
             self.app.push_screen(Details(self.state, self.TITLE, self.describe_emptiness))
 
-    def on_mouse_scroll_down(self, _: events.MouseScrollDown) -> None:
+    def on_mouse_scroll_down(self) -> None:
         self.action_move(1)
 
-    def on_mouse_scroll_up(self, _: events.MouseScrollUp) -> None:
+    def on_mouse_scroll_up(self) -> None:
         self.action_move(-1)
 
 
@@ -181,6 +172,11 @@ class ProbePane(ListPane[Item]):
         """The user has selected a device; None is the host's CPU."""
 
         device: Device | None
+
+    def select(self, index: int) -> None:
+        super().select(index)
+        if isinstance(item := self.items()[index], Device):
+            self.post_message(self.Aimed(item))
 
     def probes(self) -> Sequence[Probe]:
         return [self.state.snapshot.probe(self.PROBE)]
