@@ -1,21 +1,21 @@
 """What a program or library needs in order to run, as read from its file."""
 
 import os
-from dataclasses import dataclass
 from typing import Literal
 
+from accelmon.model.base import model_class
 from accelmon.model.cuda_code import CudaCode, Version
 
 BinaryKind = Literal["program", "shared library", "object file", "archive", "cubin", "fatbin"]
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class LinkedLibrary:
     name: str
     path: str
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class MissingLibrary:
     name: str
     needed_by: tuple[str, ...]
@@ -28,7 +28,7 @@ class MissingLibrary:
     cache_is_stale: bool = False  # ld.so.conf lists the first copy's folder
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class CudaRuntime:
     major: int
     minor: int | None = None
@@ -43,7 +43,7 @@ class CudaRuntime:
         return driver is not None and driver < self.min_driver
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Binary:
     path: str
     kind: BinaryKind

@@ -1,8 +1,8 @@
 """What `doctor` finds: for each device, the chain from its hardware to a runtime."""
 
-from dataclasses import dataclass
 from typing import Literal
 
+from accelmon.model.base import model_class
 from accelmon.model.binary import Binary
 from accelmon.model.finding import Finding
 from accelmon.model.setup import Setup
@@ -11,7 +11,7 @@ LINKS = ("hardware", "kernel driver", "node", "library", "ICD", "runtime")
 LinkState = Literal["ok", "doubtful", "broken", "unneeded", "unknown", "unreached"]
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class ChainLink:
     name: str
     state: LinkState
@@ -19,7 +19,7 @@ class ChainLink:
     finding_id: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Chain:
     device_id: str
     label: str
@@ -27,7 +27,7 @@ class Chain:
     links: tuple[ChainLink, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Checkup:
     host: str
     findings: tuple[Finding, ...]

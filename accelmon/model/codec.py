@@ -16,7 +16,6 @@ T = TypeVar("T")
 
 
 def to_json(value: object) -> str:
-    """The model's classes have slots: without, msgspec leaves out fields that were defaulted."""
     try:
         text = msgspec.json.encode(value).decode()
     except UnicodeEncodeError:  # a file name that is not UTF-8

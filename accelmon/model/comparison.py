@@ -1,14 +1,14 @@
 """Two runs, or two groups of runs, side by side."""
 
-from dataclasses import dataclass
 from typing import Literal
 
+from accelmon.model.base import model_class
 from accelmon.model.run import Latency
 
 ComparisonVerdict = Literal["faster", "slower", "no clear difference", "too short to tell"]
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Side:
     run_ids: tuple[str, ...]
     name: str
@@ -17,14 +17,14 @@ class Side:
     noise_percent: float | None = None  # how far another such side may be expected to stray
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Difference:
     name: str
     a: str | None
     b: str | None
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Comparison:
     """The verdict and the change are B's, against A."""
 

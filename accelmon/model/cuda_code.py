@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
 from typing import Literal
+
+from accelmon.model.base import model_class
 
 Version = tuple[int, int]
 # How a module gets onto a GPU, best first.
@@ -16,7 +17,7 @@ def version(text: str | None) -> Version | None:
     return (int(match[1]), int(match[2])) if match else None
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class CudaTarget:
     """What one image was compiled for."""
 
@@ -39,7 +40,7 @@ class CudaTarget:
         return capability >= self.capability
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Modules:
     """Those compiled alike. From each module, as a rule a source file, a driver takes one image."""
 
@@ -57,7 +58,7 @@ class Modules:
         return "jit" if readable else "ptx-too-new"
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class CudaCode:
     """The kernels in one file."""
 

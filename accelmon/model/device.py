@@ -1,8 +1,9 @@
 """Accelerators, as the hardware, OpenCL and OpenVINO each see them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Literal
 
+from accelmon.model.base import model_class
 from accelmon.model.gpu import Bound, Ecc, EngineLoad, MigInstance, PcieLink, Xid
 
 DeviceKind = Literal["gpu", "npu", "myriad"]
@@ -11,7 +12,7 @@ MyriadState = Literal["idle", "booting", "booted", "bootloader", "wedged", "miss
 IcdState = Literal["ok", "empty", "unloadable", "crashed", "hung", "failed"]
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class DeviceProcess:
     pid: int
     name: str | None = None
@@ -29,7 +30,7 @@ class DeviceProcess:
     run_id: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class UsbLink:
     path: str  # the kernel's name for it now; a boot may move it to the companion bus
     product_id: str
@@ -38,20 +39,20 @@ class UsbLink:
     claimed: bool = False  # by some process, even one that this user can't see
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class StateChange:
     time: float
     state: MyriadState
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class StickStory:
     changes: tuple[StateChange, ...] = ()  # the latest, oldest first
     flapping: bool = False
     may_return: bool = False  # it has only just left, as it does for a moment at each reset
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Device:
     id: str
     kind: DeviceKind
@@ -143,7 +144,7 @@ _LASTING |= {"driver", "driver_version", "nodes", "compute_capability", "cuda_ve
 _LASTING |= {"memory_shared", "opencl_name", "openvino_name"}
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class OpenClDevice:
     name: str | None = None
     type: str | None = None
@@ -158,7 +159,7 @@ class OpenClDevice:
     device_id: str | None = None  # the Device that it is
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class OpenClPlatform:
     name: str | None = None
     version: str | None = None
@@ -167,7 +168,7 @@ class OpenClPlatform:
     devices: tuple[OpenClDevice, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Icd:
     """One installed OpenCL driver, and how loading it went."""
 
@@ -182,7 +183,7 @@ class Icd:
         return self.state not in ("ok", "empty")
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class OpenVinoDevice:
     name: str
     full_name: str | None = None

@@ -1,13 +1,14 @@
 """A problem, with what shows it and what to do about it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Literal, get_args
+
+from accelmon.model.base import model_class
 
 Severity = Literal["error", "warning", "info"]
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Finding:
     id: str
     severity: Severity

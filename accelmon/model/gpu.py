@@ -1,7 +1,8 @@
 """The parts of a GPU's reading that have fields of their own."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from accelmon.model.base import model_class
 
 # How a load stands to the truth, where it is not the truth itself.
 Bound = Literal["lower", "upper"]
@@ -12,14 +13,14 @@ SUPPLY_REASONS = ("hardware slowdown", "power brake", "current limit")
 MEMORY_BUS = "memory bus"  # an engine's name
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class EngineLoad:
     name: str
     util_percent: float | None = None
     util_bound: Bound | None = None
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Ecc:
     """The counts are since the driver was loaded."""
 
@@ -28,7 +29,7 @@ class Ecc:
     uncorrected_errors: int | None = None
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class PcieLink:
     generation: int | None = None
     width: int | None = None
@@ -36,7 +37,7 @@ class PcieLink:
     max_width: int | None = None
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class MigInstance:
     index: int
     name: str | None = None
@@ -45,7 +46,7 @@ class MigInstance:
     memory_total_bytes: int | None = None
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Xid:
     time: float
     code: int

@@ -1,12 +1,12 @@
 """Another machine, and how to reach it."""
 
-from dataclasses import dataclass
+from accelmon.model.base import model_class
 
 LINK_PROBE = "ssh"  # added to a host's snapshots: its state and age are those of the link
 UNREACHABLE = "host-unreachable"  # the finding that says why, and what to do
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class RemoteHost:
     target: str  # as the user wrote it
     name: str

@@ -3,8 +3,9 @@
 import itertools
 import math
 import os
-from dataclasses import dataclass
 from typing import Literal, get_args
+
+from accelmon.model.base import model_class
 
 Hint = Literal["throughput", "latency", "cumulative_throughput", "none"]
 HINTS: tuple[Hint, ...] = get_args(Hint)
@@ -19,7 +20,7 @@ MAX_DURATION_S = 30 * 24 * 3600
 _MAX_NAME_CHARACTERS = 48
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Runtime:
     """Another OpenVINO than accelmon's own."""
 
@@ -27,7 +28,7 @@ class Runtime:
     setupvars: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Benchmark:
     """jobs/options.py has the flag for each field. It ends once both of its limits are reached."""
 
@@ -66,7 +67,7 @@ class Benchmark:
     runtime: Runtime | None = None
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Program:
     arguments: tuple[str, ...]
     cwd: str | None = None
@@ -81,7 +82,7 @@ class Program:
         return line if len(line) <= _MAX_NAME_CHARACTERS else line[: _MAX_NAME_CHARACTERS - 1] + "…"
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class SweepCell:
     """One point of a sweep's grid. None is the job's own value."""
 
@@ -91,7 +92,7 @@ class SweepCell:
     streams: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Sweep:
     """Each of its runs carries the whole plan, and starts the next when it ends."""
 
@@ -117,7 +118,7 @@ class Sweep:
         return self.repeat * math.prod(len(axis) or 1 for axis in axes)
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Job:
     """Either a benchmark or a program."""
 
@@ -131,7 +132,7 @@ class Job:
     environment: dict[str, str] | None = None  # what runs/environment.py keeps; None until started
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Preset:
     key: str
     name: str

@@ -1,11 +1,10 @@
 """The ways to bring back a Myriad stick."""
 
-from dataclasses import dataclass
-
+from accelmon.model.base import model_class
 from accelmon.model.device import Device
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class RecoveryStep:
     number: int
     title: str
@@ -14,14 +13,14 @@ class RecoveryStep:
     obstacle: str | None = None  # why accelmon can't do it now
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Plan:
     device: Device
     steps: tuple[RecoveryStep, ...]  # mildest first
     refusal: str | None = None  # why no step may be taken now
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Outcome:
     step: int
     recovered: bool

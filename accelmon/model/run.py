@@ -1,8 +1,9 @@
 """A run's status. Times are Unix seconds."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
+from accelmon.model.base import model_class
 from accelmon.model.device import Device
 from accelmon.model.finding import Finding
 from accelmon.model.job import Job
@@ -18,7 +19,7 @@ FOR_INPUT, FOR_READER = "for input from the terminal", "for its output to be rea
 StallVerdict = Literal["stopped", "blocked", "waiting", "spinning", "unknown"]
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Latency:
     p50: float | None = None
     p90: float | None = None
@@ -29,7 +30,7 @@ class Latency:
     chosen: float | None = None  # at the job's `latency_percentile`
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Sample:
     """The mean throughput from the previous sample up to `measured_s`."""
 
@@ -37,7 +38,7 @@ class Sample:
     fps: float
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Stall:
     start_time: float  # of the last sign of progress before it
     duration_s: float
@@ -47,7 +48,7 @@ class Stall:
     evidence: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Readings:
     """The machine while the run was going on."""
 
@@ -57,7 +58,7 @@ class Readings:
     devices: tuple[Device, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Figure:
     """A result that is not a throughput, as the OpenCL engine has several."""
 
@@ -66,7 +67,7 @@ class Figure:
     unit: str
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class DeviceUse:
     """How its device fared while it was measured."""
 
@@ -78,7 +79,7 @@ class DeviceUse:
     throttle_reasons: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class WorkerIdentity:
     """With the process id, this tells the worker from any later process that gets that id."""
 
@@ -87,7 +88,7 @@ class WorkerIdentity:
     tag: str  # in the environment of the worker and all that it starts
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class SupervisorIdentity:
     """Where a supervisor runs. A host's name does not tell: clones and containers share one."""
 
@@ -99,7 +100,7 @@ class SupervisorIdentity:
     start_ticks: int | None = None
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Run:
     id: str
     name: str

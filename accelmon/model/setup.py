@@ -1,12 +1,14 @@
 """How a machine is set up for its accelerators, as its files and the user's environment show."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
+
+from accelmon.model.base import model_class
 
 Access = Literal["ok", "absent", "denied", "forbidden"]  # forbidden: in spite of its mode
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Node:
     path: str
     access: Access
@@ -18,7 +20,7 @@ class Node:
     group_joined: bool = False  # /etc/group lists the user, whether or not this login has it
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class IcdFile:
     source: str
     library: str | None = None
@@ -27,7 +29,7 @@ class IcdFile:
     hidden: bool = False  # installed, but a variable sends the loader elsewhere
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class OpenVinoInstall:
     """One that was unpacked from Intel's archive."""
 
@@ -37,7 +39,7 @@ class OpenVinoInstall:
     has_myriad_plugin: bool = False
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class HostSystem:
     distribution: str | None = None
     distribution_ids: tuple[str, ...] = ()  # its own, then those that it is like
@@ -53,7 +55,7 @@ class HostSystem:
     logout_spares_user: bool = False
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Setup:
     host: HostSystem = HostSystem()
     user: str | None = None

@@ -1,8 +1,8 @@
 """One reading of a whole machine."""
 
-from dataclasses import dataclass
 from typing import Literal
 
+from accelmon.model.base import model_class
 from accelmon.model.device import Device, Icd, OpenClPlatform, OpenVinoDevice
 from accelmon.model.finding import Finding
 from accelmon.model.run import Run
@@ -13,7 +13,7 @@ PYNVML_UNUSABLE = "PYNVML_UNUSABLE"
 STATE_UNREADABLE = "STATE_UNREADABLE"
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Probe:
     name: str
     state: ProbeState
@@ -24,7 +24,7 @@ class Probe:
     lists_gpus: bool = False
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class System:
     cpu_percent: float | None = None
     cpu_count: int | None = None
@@ -32,13 +32,13 @@ class System:
     memory_total_bytes: int | None = None
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class KernelLine:
     time: float
     text: str
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class Snapshot:
     host: str
     time: float

@@ -4,12 +4,13 @@ import re
 import statistics
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, field, replace
 from typing import Literal
 
+from accelmon.model.base import model_class
 from accelmon.model.finding import Finding
 from accelmon.model.finding_ids import Trait, has_trait
-from accelmon.model.job import Hint, Job, Sweep, SweepCell
+from accelmon.model.job import Job, Sweep, SweepCell
 from accelmon.model.run import Run
 
 PLACEHOLDER = re.compile(r"\{(device|batch|hint|streams)\}")
@@ -18,12 +19,8 @@ WORKS = "works"
 CellState = Literal["pending", "running", "works", "fails", "flaky", "stopped"]
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class CellResult:
-    device: str | None = None
-    batch: int | None = None
-    hint: Hint | None = None
-    streams: str | None = None
+@model_class
+class CellResult(SweepCell):
     state: CellState
     run_ids: tuple[str, ...] = ()
     outcomes: dict[str, int] = field(default_factory=dict)  # "works", or a cause; how often
@@ -33,7 +30,7 @@ class CellResult:
     findings: tuple[Finding, ...] = ()  # the first for each way of failing
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@model_class
 class SweepResult:
     id: str
     name: str
@@ -115,10 +112,7 @@ def _cell_result(cell: SweepCell, runs: list[Run]) -> CellResult:
     )
     first_of_each = {outcome(run): cause for run in reversed(bad) if (cause := _cause(run))}
     return CellResult(
-        device=cell.device,
-        batch=cell.batch,
-        hint=cell.hint,
-        streams=cell.streams,
+        **asdict(cell),
         state="running" if active else state if ended else "pending",
         run_ids=tuple(run.id for run in runs),
         outcomes=dict(Counter(map(outcome, ended)).most_common()),
