@@ -52,25 +52,32 @@ class NamedRuntime:
 @dataclass(frozen=True, kw_only=True)
 class Config:
     bell: bool = False
-    history: HistorySettings = dataclasses.field(default_factory=HistorySettings)
+    history: HistorySettings = HistorySettings()
     pattern: tuple[Pattern, ...] = ()
     runtime: dict[str, NamedRuntime] = dataclasses.field(default_factory=dict)
     preset: tuple[Preset, ...] = ()
     warnings: tuple[str, ...] = ()  # about entries that are ignored; not itself a setting
 
 
-def load(path: Path | None = None) -> Config:
+def load() -> Config:
     """A mistake raises UserError. A file that can't be read gives the defaults; `read` says why."""
     try:
-        content = read(path)
+        content = read()
     except UserError:
         return Config()
-    return _parse(content, path or places.config_file()) if content else Config()
+    try:
+        if len(content) > MAX_CONFIG_BYTES:
+            raise ValueError("the file is larger than 1 MiB")
+        return _checked(tomllib.loads(content.decode(encoding_of(content))))
+    except UnicodeDecodeError:
+        raise UserError(f"{places.config_file()} is not UTF-8 text") from None
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{places.config_file()}: {str(error).replace('`$.', '`')}") from None
 
 
-def read(path: Path | None = None) -> bytes:
+def read() -> bytes:
     """Empty if there is no file. Raises UserError, or StuckError on a dead home."""
-    if (path := path or places.config_file()) is None:
+    if (path := places.config_file()) is None:
         return b""
 
     def read_file() -> bytes:
@@ -97,17 +104,6 @@ def refuse_unknown_runtime(name: str, known: Collection[str]) -> None:
     except ValueError as error:
         read()  # if the file can't be read, that is the error to give
         raise UserError(str(error)) from None
-
-
-def _parse(content: bytes, path: Path | None) -> Config:
-    try:
-        if len(content) > MAX_CONFIG_BYTES:
-            raise ValueError("the file is larger than 1 MiB")
-        return _checked(tomllib.loads(content.decode(encoding_of(content))))
-    except UnicodeDecodeError:
-        raise UserError(f"{path} is not UTF-8 text") from None
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"{path}: {str(error).replace('`$.', '`')}") from None
 
 
 def _checked(table: dict[str, Any]) -> Config:
