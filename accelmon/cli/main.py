@@ -155,9 +155,9 @@ def _execute() -> int:
     except KeyboardInterrupt:
         descriptors.flush_or_discard()
         return exit_codes.after_interrupt()
+    except BrokenPipeError:  # as in `accelmon runs | head`
+        return exit_codes.of_signal(signal.SIGPIPE)
     except OSError as error:
-        if isinstance(error, BrokenPipeError):  # as in `accelmon runs | head`
-            return exit_codes.of_signal(signal.SIGPIPE)
         output.note(f"accelmon: {error}")
         return exit_codes.BAD_INPUT
     except Exception as error:

@@ -90,16 +90,18 @@ def device_state(device: Device) -> str:
     return f"{device.state}{joint}{device.reason}" if device.reason else device.state
 
 
-def device_reading(device: Device) -> str:
-    if device.state != "ok":
-        return f"{device_label(device)} {device.state}"
-    readings = (
+def main_readings(device: Device) -> tuple[str, ...]:
+    return (
         load(device),
         memory(device),
         units.whole(device.temperature_c, "°C"),
         units.power(device.power_w, device.power_limit_w),
     )
-    return f"{device_label(device)} {', '.join(readings)}"
+
+
+def device_reading(device: Device) -> str:
+    reading = ", ".join(main_readings(device)) if device.state == "ok" else device.state
+    return f"{device_label(device)} {reading}"
 
 
 def holder(stick: Device) -> str:

@@ -55,7 +55,7 @@ def execute(arguments: Namespace) -> int:
 
 def _print_once(arguments: Namespace, named: list[RemoteHost]) -> None:
     if named:
-        hosts.print_tables(hosts.take(named), snapshot.print_table)
+        snapshot.print_hosts(named, "table")
     elif arguments.replay is not None:
         from accelmon.sources.recording import Recording
 

@@ -2,10 +2,10 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
 from functools import partial
 
 from accelmon.cli import exit_codes, output
+from accelmon.cli.descriptors import STDIN
 from accelmon.cli.options import machine
 from accelmon.model.errors import UserError
 from accelmon.model.finding import Finding
@@ -48,15 +48,15 @@ def execute(arguments: Namespace) -> int:
 def _explain(path: str | None) -> tuple[Finding, ...]:
     from accelmon.diagnose.logs import explain
 
-    if path in (None, "-"):
-        if sys.stdin is None or (sys.stdin.isatty() and path is None):
-            raise UserError(f"{_NO_INPUT}. To paste one, use `accelmon explain -`.")
-        if sys.stdin.isatty():
-            output.note("Paste the log, then press Ctrl-D on an empty line.")
-        path = None
-    name = "standard input" if path is None else path
+    if path is None and sys.stdin.isatty():
+        raise UserError(f"{_NO_INPUT}. To paste one, use `accelmon explain -`.")
+    if path == "-" and sys.stdin.isatty():
+        output.note("Paste the log, then press Ctrl-D on an empty line.")
+    file, name = (STDIN, "standard input") if path is None or path == "-" else (path, path)
     try:
-        return explain(_chunks(path))
+        # Unbuffered, or a terminal would need Ctrl-D twice.
+        with open(file, "rb", buffering=0, closefd=file != STDIN) as log:
+            return explain(iter(partial(log.read, _CHUNK_BYTES), b""))
     except OSError as error:
         raise UserError(f"cannot read {name}: {error.strerror}") from None
     except UserError as error:
@@ -74,17 +74,12 @@ def _refined(findings: tuple[Finding, ...], arguments: Namespace) -> tuple[Findi
     return asyncio.run(explanation.with_local_facts(findings, root, program=program))
 
 
-def _chunks(path: str | None) -> Iterator[bytes]:
-    # Unbuffered, or a terminal would need Ctrl-D twice.
-    with open(0 if path is None else path, "rb", buffering=0, closefd=path is not None) as file:
-        yield from iter(partial(file.read, _CHUNK_BYTES), b"")
-
-
 def _print(findings: tuple[Finding, ...]) -> None:
-    output.print_facts(facts.of_findings(findings[:1])[1:])
+    cause = facts.of_findings(findings[:1])
+    output.print_facts(cause[1:])
     if findings[1:]:
         output.print_line()
         output.print_line(
             "The log also shows these, which may be results of that cause or other causes:"
         )
-        output.print_facts(facts.of_findings(findings)[len(facts.of_findings(findings[:1])) :])
+        output.print_facts(facts.of_findings(findings)[len(cause) :])

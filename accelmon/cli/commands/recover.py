@@ -75,15 +75,11 @@ def _go_through(plan: Plan, arguments: Namespace) -> list[Outcome]:
             if outcomes[-1].recovered:
                 return outcomes
     if not arguments.step:
-        untried = [
-            s for s in plan.steps if s.command and s.number not in {o.step for o in outcomes}
-        ]
-        by_hand = (
-            "Run the commands above to take the other steps. If those fail too" if untried else ""
-        )
-        intro = by_hand or (
-            "That was the last step" if offered else "accelmon can take no step here"
-        )
+        taken = {outcome.step for outcome in outcomes}
+        if any(step.command and step.number not in taken for step in plan.steps):
+            intro = "Run the commands above to take the other steps. If those fail too"
+        else:
+            intro = "That was the last step" if offered else "accelmon can take no step here"
         output.note(f"{intro}: only cutting the power is left. {plan.steps[-1].title}")
     return outcomes
 
@@ -92,7 +88,7 @@ def _ask(step: RecoveryStep) -> bool | None:
     """None if there is no one to answer."""
     output.note(f"Step {step.number}: {step.title}. It disconnects {step.disconnects}.")
     print("Take this step? [y/N] ", end="", file=sys.stderr, flush=True)
-    answer = sys.stdin.buffer.readline(100) if sys.stdin else b""
-    if not sys.stdin or not sys.stdin.isatty() or not answer:
+    answer = sys.stdin.buffer.readline(100)
+    if not sys.stdin.isatty() or not answer:
         output.note("")
     return answer.strip().lower() in (b"y", b"yes") if answer else None

@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from accelmon.cli import exit_codes, output
 from accelmon.cli.options import hosts, machine
+from accelmon.model import codec
 from accelmon.model.device import Device
 from accelmon.model.errors import UserError
 from accelmon.model.host import RemoteHost
@@ -27,7 +28,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def execute(arguments: Namespace) -> int:
     if named := hosts.named(arguments):
-        return _of_hosts(named, arguments.format)
+        print_hosts(named, arguments.format)
+        return exit_codes.DONE
     taken = take(arguments)
     if arguments.format == "prometheus":
         from accelmon.metrics import exposition
@@ -38,15 +40,26 @@ def execute(arguments: Namespace) -> int:
     return exit_codes.DONE
 
 
-def _of_hosts(named: list[RemoteHost], form: str) -> int:
+def print_hosts(named: list[RemoteHost], form: str) -> None:
     if form == "prometheus":
         raise UserError("metrics are of one machine; run `accelmon export` on each host")
-    views = hosts.take(named)
-    if form == "json":
-        hosts.print_json(views)
-    elif not output.export(form, None, lambda: exports.of_devices(s for _, s, _ in views)):
-        hosts.print_tables(views, print_table)
-    return exit_codes.DONE
+    readings = hosts.take(named)
+    documents = [
+        codec.document(
+            snapshot, target=host.target, state="unreachable" if reason else "ok", reason=reason
+        )
+        for host, snapshot, reason in readings
+    ]
+    snapshots = [snapshot for _, snapshot, _ in readings]
+    if output.export(form, None, lambda: exports.of_devices(snapshots), hosts=documents):
+        return
+    for position, (host, snapshot, reason) in enumerate(readings):
+        print(end="\n" if position else "")
+        output.print_line(f"== {host.target}")
+        if reason:
+            output.print_facts(facts.of_findings(snapshot.findings)[1:])
+        else:
+            print_table(snapshot)
 
 
 def take(arguments: Namespace) -> Snapshot:
@@ -106,10 +119,7 @@ def _gpu_row(gpu: Device) -> tuple[str, ...]:
         return (*identity, summaries.device_state(gpu))
     return (
         *identity,
-        summaries.load(gpu),
-        summaries.memory(gpu),
-        units.whole(gpu.temperature_c, "°C"),
-        units.power(gpu.power_w, gpu.power_limit_w),
+        *summaries.main_readings(gpu),
         units.whole(gpu.clock_mhz, " MHz"),
         ", ".join(gpu.throttle_reasons or ()),
     )

@@ -140,10 +140,9 @@ class _Following:
 
     def _leave_if_unread(self, run: Run) -> None:
         """That is no reason to stop the run: a dropped SSH link looks just the same."""
-        failed = [relay for relay in self._relays if relay.error]
         # A terminal that has hung up does not end the output to a file or a pipe.
         others = [r for r in self._relays if not r.error and not r.outlet.ends_in_terminal]
-        for relay in failed:
+        for relay in self._relays:
             if relay.error and not (relay.outlet.ends_in_terminal and others):
                 if run.active:
                     self._note(f"accelmon: run {run.id} is still running. {how_to_follow(run.id)}")

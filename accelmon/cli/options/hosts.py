@@ -3,15 +3,12 @@
 import os
 import time
 from argparse import SUPPRESS, ArgumentParser, Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from accelmon.cli import output
-from accelmon.model import codec
 from accelmon.model.errors import UserError
 from accelmon.model.host import RemoteHost
 from accelmon.model.snapshot import Snapshot
-from accelmon.text import facts
 
 MAX_HOSTS = 250  # each takes three descriptors, of the usual 1024
 _LOGINS_AT_ONCE = 8  # from 10 on, a jump host's sshd starts to drop them
@@ -79,23 +76,3 @@ def take(hosts: Sequence[RemoteHost]) -> list[HostReading]:
         return await asyncio.gather(*(read(*each) for each in enumerate(hosts)))
 
     return asyncio.run(read_all())
-
-
-def print_json(readings: Sequence[HostReading]) -> None:
-    documents = [
-        codec.document(
-            snapshot, target=host.target, state="unreachable" if reason else "ok", reason=reason
-        )
-        for host, snapshot, reason in readings
-    ]
-    output.print_json(hosts=documents)
-
-
-def print_tables(readings: Sequence[HostReading], print_table: Callable[[Snapshot], None]) -> None:
-    for position, (host, snapshot, reason) in enumerate(readings):
-        print(end="\n" if position else "")
-        output.print_line(f"== {host.target}")
-        if reason:
-            output.print_facts(facts.of_findings(snapshot.findings)[1:])
-        else:
-            print_table(snapshot)
