@@ -54,6 +54,7 @@ def test_a_program_that_cannot_run_is_refused(machine, command, message):
     assert message in machine.json("run", "--", *command, code=2)["error"]
 
 
+@pytest.mark.slow
 def test_a_flood_passes_through_whole_while_only_its_ends_are_kept(machine):
     expected = subprocess.run([sys.executable, "-c", FLOOD], capture_output=True, text=True).stdout
 
@@ -170,3 +171,9 @@ def test_a_script_with_no_first_line_is_told_what_it_lacks(machine):
     result = machine.run("run", "--", "./job.sh")
 
     assert (result.returncode, "#!/bin/sh" in result.stderr) == (126, True)
+
+
+def test_a_bad_device_is_refused_by_the_flag_that_run_has(machine):
+    result = machine.run("run", "--device", "my board", "--", "true")
+
+    assert (result.returncode, result.stderr.split(": ")[1]) == (2, "--device")

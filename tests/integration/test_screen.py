@@ -148,3 +148,15 @@ async def test_an_empty_gpu_pane_names_every_probe_that_lists_gpus(machine):
     async with dashboard(machine) as screen:
         await screen.press("1", "enter")
         await screen.wait_for(r"(?s)(?=.*nvml: \w+)(?=.*sysfs: \w+)")
+
+
+@pytest.mark.parametrize("zoom", [[], ["5"]])
+async def test_a_long_preset_hides_no_other(machine, zoom):
+    commands = {"g": "echo " + "long " * 40, "t": "true", "u": "uptime", "z": "date"}
+    machine.configure(
+        "".join(f'[[preset]]\nkey="{k}"\ncommand="{c}"\n' for k, c in commands.items())
+    )
+
+    async with dashboard(machine, (160, 48)) as screen:
+        await screen.press(*zoom)
+        await screen.wait_for("(?s)g echo long.*t true.*u uptime.*z date")

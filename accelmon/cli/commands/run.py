@@ -4,6 +4,7 @@ from argparse import REMAINDER, ArgumentParser, Namespace
 
 from accelmon.cli.options import job
 from accelmon.jobs import building
+from accelmon.model.errors import UserError
 from accelmon.model.job import Program
 
 
@@ -19,4 +20,10 @@ def configure(parser: ArgumentParser) -> None:
 def execute(arguments: Namespace) -> int:
     from accelmon.cli.following import follow
 
-    return follow.start(building.build(job.values(arguments), job.command(arguments)), arguments)
+    try:
+        built = building.build(job.values(arguments), job.command(arguments))
+    except building.OptionError as error:
+        if error.option.field == "device":  # its flag here is not the table's -d
+            raise UserError(f"--device: {error.reason}") from None
+        raise
+    return follow.start(built, arguments)

@@ -14,6 +14,10 @@ _AXES = {
     "streams": ("-nstreams --streams --number_streams", "such as 1,2"),
 }
 _CELL_DURATION_S = 10.0
+_OWN_DEFAULTS = {
+    "duration_s": f"seconds to measure each run (default {_CELL_DURATION_S:g}; none with -niter)",
+    "kill_after_s": "end a run once it has been stalled this long (default 30)",
+}
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -30,7 +34,7 @@ def configure(parser: ArgumentParser) -> None:
             metavar="LIST",
             help=example,
         )
-    job.configure(parser, Sweep, Benchmark, Runtime, Program, leaving_out=_AXES)
+    job.configure(parser, Sweep, Benchmark, Runtime, Program, leaving_out=_AXES, **_OWN_DEFAULTS)
     output.add_format(parser)
     parser.add_argument(
         "command", nargs=REMAINDER, metavar="CMD", help="sweep this instead of a benchmark"

@@ -15,6 +15,7 @@ from accelmon.cli.following.keyboard import Keyboard
 from accelmon.cli.following.relay import Relay
 from accelmon.cli.progress import ProgressLine, RunNotices, how_to_follow
 from accelmon.model import codec
+from accelmon.model.errors import UserError
 from accelmon.model.job import Job
 from accelmon.model.run import Run
 from accelmon.runs import control
@@ -146,7 +147,9 @@ class _Following:
             if relay.error and not (relay.outlet.ends_in_terminal and others):
                 if run.active:
                     self._note(f"accelmon: run {run.id} is still running. {how_to_follow(run.id)}")
-                raise relay.error
+                if relay.outlet.ends_in_terminal or isinstance(relay.error, BrokenPipeError):
+                    raise relay.error
+                raise UserError(f"the run's output can't be written: {relay.error.strerror}")
 
     def _comment(self, run: Run) -> None:
         for remark in self._notices.new_lines(run):

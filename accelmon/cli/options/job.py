@@ -30,7 +30,9 @@ class _Refuse(Action):
         )
 
 
-def configure(parser: ArgumentParser, *owners: type, leaving_out: Collection[str] = ()) -> None:
+def configure(
+    parser: ArgumentParser, *owners: type, leaving_out: Collection[str] = (), **helps: str
+) -> None:
     borrowed = parser.add_argument_group("benchmark_app's flags")
     for option in options.owned_by(Job, *owners):
         if option.field not in leaving_out:
@@ -38,7 +40,7 @@ def configure(parser: ArgumentParser, *owners: type, leaving_out: Collection[str
                 *option.flags.split(),
                 dest=option.field,
                 default=SUPPRESS,
-                help=option.help,
+                help=helps.get(option.field, option.help),
                 **_settings(option),
             )
     parser.add_argument("--detach", action="store_true", help="print the run and return at once")

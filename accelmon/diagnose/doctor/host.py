@@ -36,7 +36,7 @@ def _no_gpu(snapshot: Snapshot, setup: Setup) -> Iterator[Finding]:
             id="vm-no-gpu",
             severity="warning" if expects_one or host.virtual_adapters else "info",
             title="This virtual machine has no GPU that can compute",
-            evidence=(f"The hypervisor is {host.hypervisor}.", *adapters),
+            evidence=(f"This machine runs under {host.hypervisor}.", *adapters),
             fix="Use the CPU, run on the host itself, or pass a GPU through to this virtual "
             "machine. No driver, group or ICD in a guest can give it one.",
         )

@@ -29,8 +29,11 @@ class ActionsPane(Pane):
         self.caption(" · ".join(map(str, presets)) if height <= len(fields) + 1 else "")
         if height > len(fields):
             lines = [text(name, "dim").fit(10) + value for name, value in fields.items()]
-            if height > len(fields) + 1:
-                lines.append(join(presets, 3))
+            if height > len(fields) + len(presets):
+                lines += presets
+            elif height > len(fields) + 1:
+                share = (width - 2) // len(presets) - 2  # so that a long name hides no other key
+                lines.append(join([each.fit(min(each.width, share)) for each in presets], 2))
         elif height >= 3:
             what = fields.pop("model" if "model" in fields else "command")
             lines = [what, _dotted(fields.values())]

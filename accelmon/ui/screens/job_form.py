@@ -89,7 +89,7 @@ class JobForm(Dialog):
         self._engine = Choice(state, lambda: list(engines.ENGINES), benchmark.engine)
         self._device = Choice(state, self._devices, (job.benchmark and job.device) or "CPU")
         self._model = PathField(
-            benchmark.model or "", "built in; or type a path, tab completes", source.model_paths
+            benchmark.model or "", "a path, tab completes; OpenVINO needs none", source.model_paths
         )
         self._notes = FormNotes(state)
         command = shlex.join(job.program.arguments) if job.program else ""
