@@ -3,16 +3,19 @@ OLD_PYTHON ?= python3.9
 CYCLES ?= 200
 BIN := .venv/bin
 
-.PHONY: run test unit lint screenshots benchmarks check-nvidia myriad-qemu old-openvinos system-packages clean
+.PHONY: run test slow unit lint screenshots benchmarks check-nvidia myriad-qemu old-openvinos system-packages clean
 
 run: .venv/installed  ## Open the dashboard. Pass flags as ARGS="--interval 2".
 	@$(BIN)/accelmon $(ARGS)
 
-test: system-packages lint old-openvinos  ## Run every check. Pass pytest flags as ARGS="-k myriad".
-	$(BIN)/pytest -n 3 $(ARGS)
+test: system-packages lint old-openvinos  ## What CI runs. Pass pytest flags as ARGS="-k myriad".
+	$(BIN)/pytest -n 4 --dist worksteal -m "not slow" $(ARGS)
+
+slow: system-packages .venv/installed-dev old-openvinos  ## The tests that CI has no time for.
+	$(BIN)/pytest -n 3 --dist worksteal -m slow $(ARGS)
 
 unit: .venv/installed-dev  ## The quick tests and the doctests, which need no system package.
-	$(BIN)/pytest tests/unit $(ARGS)
+	$(BIN)/pytest -n 2 tests/unit $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -35,6 +35,7 @@ _PRESENT = {
 
 def pytest_configure(config):
     config.addinivalue_line("markers", f"needs(*packages): of {', '.join(_PRESENT)}")
+    config.addinivalue_line("markers", "slow: left to `make slow`, so that CI keeps to its time")
 
 
 def pytest_collection_finish():

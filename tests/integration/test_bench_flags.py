@@ -104,6 +104,7 @@ def test_data_shapes_are_fed_in_turn_and_count_their_own_frames(machine, tmp_pat
     assert run["throughput_fps"] * run["measured_s"] == pytest.approx(12)
 
 
+@pytest.mark.slow
 def test_inputs_from_a_folder_of_images_and_from_arrays(machine, tiny_model, tmp_path):
     (machine.home / "photos").mkdir()
     Image.new("RGB", (40, 30)).save(machine.home / "photos/a, b.jpg")
@@ -202,6 +203,7 @@ def test_old_releases_run_the_built_in_model_on_the_cpu(machine, release, flags)
 
 
 @OLD
+@pytest.mark.slow
 def test_setupvars_is_sourced_and_a_named_runtime_is_chosen_by_its_device(machine, tiny_model):
     folder = OLD_PYTHONS["2022.3.2"].parent
     script = machine.home / "set up; vars.sh"
@@ -247,6 +249,7 @@ def test_the_real_myriad_plugin_boots_under_the_guard_and_its_failure_is_named(m
 
 @pytest.mark.needs("old-openvinos")
 @pytest.mark.parametrize("release", OLD_PYTHONS)
+@pytest.mark.slow
 def test_old_releases_fall_back_too(machine, tiny_model, release):
     flags = ["--python", OLD_PYTHONS[release], "-m", tiny_model, "-niter", 2]
 

@@ -125,6 +125,7 @@ def test_a_node_that_the_user_may_not_open_names_its_real_group(machine, tree, j
         ("8086:0a16", "ID=ubuntu", ["before Broadwell"]),
     ],
 )
+@pytest.mark.slow
 def test_an_intel_gpu_without_a_driver_gets_its_generation_s_package(
     machine, tree, pci_id, system, words
 ):
@@ -162,6 +163,7 @@ def test_a_broken_icd(machine, tree, change, words):
     only_problem(machine, "opencl-icd-broken", words, link="ICD")
 
 
+@pytest.mark.slow
 def test_variables_that_hide_platforms_and_devices(machine, tree):
     intel_gpu(tree)
     nvidia_gpu(tree)
@@ -246,6 +248,7 @@ def test_nvidia_s_library_differs_from_its_module(machine, tree):
     )
 
 
+@pytest.mark.slow
 def test_a_myriad_s_rule_lock_and_plugin(machine, tree):
     myriad(tree)
     as_user(tree, in_group=True)
@@ -276,6 +279,7 @@ def test_a_myriad_s_rule_lock_and_plugin(machine, tree):
         ("", "KillOnlyUsers=bo ana", True),
     ],
 )
+@pytest.mark.slow
 def test_logind(machine, tree, main, extra, kills):
     as_user(tree, in_group=True)
     tree.write({"logind.conf": f"[Login]\n{main}", "logind.conf.d/9.conf": extra}, "/etc/systemd")
@@ -374,6 +378,7 @@ NO_GPU_FOR_OPENVINO = "[GPU] Can't get PERFORMANCE_HINT property as no supported
         ("XLinkReadData: X_LINK_COMMUNICATION_FAIL", "myriad-link-lost", "X_LINK"),
     ],
 )
+@pytest.mark.slow
 def test_only_a_fault_on_the_program_s_way_narrows_its_log(machine, tree, line, first, words):
     nvidia_gpu(tree)
     myriad(tree)

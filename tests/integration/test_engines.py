@@ -77,6 +77,7 @@ def test_a_stopped_opencl_run_keeps_all_its_figures(pocl):
     ("kernel", "fault"),
     [("compute", "-Dget_global_id=get_group_id"), ("bandwidth", "-Dget_local_size=get_local_id")],
 )
+@pytest.mark.slow
 def test_a_miscompiled_kernel_is_caught(pocl, kernel, fault):
     pocl.environment["POCL_EXTRA_BUILD_FLAGS"] = fault
 
@@ -88,6 +89,7 @@ def test_a_miscompiled_kernel_is_caught(pocl, kernel, fault):
 
 @pytest.mark.needs("pocl", "gcc")
 @pytest.mark.parametrize("flags", [[], ["-d", "0A:00.0"], ["-d", "graphics"]])
+@pytest.mark.slow
 def test_an_opencl_device_is_found_by_each_of_its_names(pocl, flags):
     pocl.icds.add_stand_in("gpu", "PCI_BUS=10")
 
@@ -134,6 +136,7 @@ def test_onnxruntime_keeps_to_a_rate_with_a_batch_and_no_warm_up(machine):
 
 # The ordinary build has no CUDA. Its Azure provider loads, but takes no ordinary node.
 @pytest.mark.parametrize("provider", ["CUDA:1", "AZURE"])
+@pytest.mark.slow
 def test_a_provider_that_falls_back_is_named(machine, tiny_model, provider):
     run = machine.json(*ONNX, "-m", tiny_model, "-d", provider, "-niter", 2)
 
@@ -151,6 +154,7 @@ def test_a_provider_that_falls_back_is_named(machine, tiny_model, provider):
         (["-m", "ids.onnx", "-d", "GPU"], "device-not-available", "This build has: "),
     ],
 )
+@pytest.mark.slow
 def test_onnxruntime_explains_what_it_cannot_run(machine, flags, cause, words):
     write_look_up(machine.home / "ids.onnx")
     (machine.home / "bad.onnx").write_text("not a model")

@@ -11,6 +11,7 @@ from tests.rigs.waiting import TIMEOUT_S, until
 
 
 @pytest.mark.needs("prometheus")
+@pytest.mark.slow
 def test_a_real_server_scrapes_a_stall_and_fires_the_alert(machine):
     exporter = Exporter(machine)
     server = Server(machine, exporter)

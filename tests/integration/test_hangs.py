@@ -135,6 +135,7 @@ def test_silence_is_no_hang_while_its_gpu_works(machine):
     assert any(line.startswith("Device load: GPU 0 0%") for line in evidence)
 
 
+@pytest.mark.slow
 def test_a_model_that_takes_seconds_is_no_hang(machine):
     run = machine.json("bench", "-hint", "latency", "-b", 160, "-t", 4)
 

@@ -98,6 +98,7 @@ def test_a_host_is_driven_lost_and_found_again(machine, far, sshd):
     terminal.wait_for(re.escape(f"got {trap}"))
     assert not machine.state.exists()
     assert not list(machine.folder.rglob("pwned"))
+    terminal.wait_for("running")
 
     sshd.stop()
     terminal.wait_for(r"✖ edge unreachable for \d+ s: ")

@@ -29,7 +29,7 @@ def as_git_url(source):
 
 
 @pytest.mark.needs("git")
-@pytest.mark.parametrize("package", [as_wheel, as_git_url])
+@pytest.mark.parametrize("package", [as_wheel, pytest.param(as_git_url, marks=pytest.mark.slow)])
 def test_the_main_job_works_from_an_install(machine, package):
     source, environment = machine.folder / "source", machine.folder / "venv"
     no_caches = shutil.ignore_patterns("__pycache__")

@@ -18,6 +18,7 @@ WEEK_S = 7 * 86400
 
 
 @pytest.mark.parametrize("gzipped", [False, True])
+@pytest.mark.slow
 def test_a_huge_line_streams_in_little_memory(gzipped):
     chunks = chain(repeat(b"step ok " * 8192, 128), [FAILURE])  # 8 MiB
     if gzipped:
@@ -34,6 +35,7 @@ def test_a_huge_line_streams_in_little_memory(gzipped):
     assert len(finding.evidence[0]) < 320
 
 
+@pytest.mark.slow
 def test_a_week_on_eight_gpus_stays_small_and_covered(tmp_path):
     processes = tuple(DeviceProcess(pid=pid, name="python3") for pid in range(3))
     gpus = tuple(Device(id=f"{n}", kind="gpu", state="ok", processes=processes) for n in range(8))

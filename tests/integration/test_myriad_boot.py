@@ -38,6 +38,7 @@ def test_a_plain_sigint_at_a_random_moment_cuts_uploads_short(machine, stick):
     assert stick.cut_short > 0
 
 
+@pytest.mark.slow
 def test_no_way_of_stopping_at_a_random_moment_cuts_one(machine, stick):
     boot_cycles.supervised(machine, stick, cycles=10, seed=1)
 
@@ -150,6 +151,7 @@ def test_runs_queue_across_users_and_wait_until_the_stick_is_idle(machine, stick
         assert stick.uploads == [FIRMWARE_BYTES] * 2
 
 
+@pytest.mark.slow
 def test_runs_that_name_different_sticks_go_side_by_side(machine, stick):
     with contextlib.closing(Stick(machine, port=2)) as other:
         machine.detach(*stick.program(), flags=("--device", "MYRIAD.4.1-ma2480"))

@@ -29,6 +29,7 @@ def test_each_platform_appears_once_with_its_devices(machine):
     assert list(machine.home.iterdir()) + list((machine.folder / "tmp").iterdir()) == []
 
 
+@pytest.mark.slow
 def test_each_broken_driver_gets_its_own_finding_and_the_good_one_still_shows(machine):
     pocl = machine.icds.add_pocl().read_text().strip()
     machine.icds.add_stand_in("crashes", "CRASH")

@@ -36,6 +36,7 @@ def states(machine):
     return [(device["id"], device["state"]) for device in machine.json("snapshot")["devices"]]
 
 
+@pytest.mark.slow
 def test_a_vanished_stick_is_missing_until_it_returns_or_is_dismissed(machine, vanished):
     snapshot = machine.json("snapshot")
     assert [(f["id"], f["severity"]) for f in snapshot["findings"]] == [

@@ -129,6 +129,7 @@ def test_a_reused_process_id_is_never_signalled(machine):
     ],
     ids=lambda value: repr(value)[:30],
 )
+@pytest.mark.slow
 def test_a_corrupt_folder_is_named_and_costs_no_other_run(machine, stored, content, reason):
     status = stored / "1/status.json"
     status.unlink() if content is None else status.write_bytes(content)
@@ -204,6 +205,7 @@ def test_runs_on_one_device_queue_in_order_unless_they_share(machine):
     assert machine.status(3)["state"] == "queued"
 
 
+@pytest.mark.slow
 def test_other_load_on_the_cpu_gives_a_warning(machine, tiny_model):
     hogs = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(os.cpu_count())]
     try:

@@ -82,7 +82,8 @@ def test_a_reader_that_leaves_does_not_end_the_run(machine):
 def test_output_that_cannot_be_written_is_an_error(machine):
     result = machine.shell("$A run -- echo hello > /dev/full")
 
-    assert (result.returncode, "No space left" in result.stderr) == (2, True)
+    assert result.returncode == 2
+    assert "the run's output can't be written: No space left" in result.stderr
 
 
 @pytest.mark.parametrize("redirection", ["2>&1", "> log 2>&1; cat log", "--json"])

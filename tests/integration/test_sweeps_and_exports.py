@@ -118,6 +118,7 @@ async def test_a_sweep_from_the_action_panel_fills_its_matrix(machine):
         await screen.wait_for(r"(?s)sweep 4/4 +batch 1 +batch 2.*gpu +✔ works +✖ shape-unsupported")
 
 
+@pytest.mark.slow
 async def test_compare_names_the_change_and_the_set_up_and_serves_ci(machine, tiny_model):
     for rate in (100, 100, 60):
         machine.json("bench", "-m", tiny_model, "-t", 2.2, "-hint", "latency", "-max_irate", rate)

@@ -89,6 +89,7 @@ def test_leaving_restores_the_terminal_and_ends_every_probe(machine, troubled, w
 
 @pytest.mark.needs("gcc")
 @pytest.mark.parametrize("loss", ["hang-up", "hang-up without SIGHUP", "dead link", "kill -9"])
+@pytest.mark.slow
 def test_no_process_outlives_a_lost_terminal(machine, troubled, loss):
     terminal = troubled(controlling=loss != "hang-up without SIGHUP")
 
