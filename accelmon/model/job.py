@@ -17,6 +17,7 @@ ReportType = Literal["no_counters", "average_counters", "detailed_counters"]
 MODEL_SUFFIXES = (".xml", ".onnx")
 MIN_DURATION_S = 0.1
 MAX_DURATION_S = 30 * 24 * 3600
+SWEEP_KILL_AFTER_S = 30  # or one hung cell would hold up all the rest
 _MAX_NAME_CHARACTERS = 48
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from accelmon.jobs import building
 from accelmon.model import sweep as sweep_model
 from accelmon.model.errors import UserError
-from accelmon.model.job import Job, Sweep
+from accelmon.model.job import SWEEP_KILL_AFTER_S, Job, Sweep
 from accelmon.model.run import Run
 from accelmon.model.sweep import SweepResult
 from accelmon.runs import checks
@@ -13,7 +13,6 @@ from accelmon.runs.store import RunStore
 
 MAX_CELLS = 256
 MAX_RUNS = 10_000
-KILL_AFTER_S = 30  # or one hung cell would hold up all the rest
 
 
 def planned(job: Job) -> Job:
@@ -27,7 +26,7 @@ def planned(job: Job) -> Job:
         sweep = replace(sweep, benchmark=job.benchmark, program=job.program)
     if sweep.program:
         _check_placeholders(sweep, " ".join(sweep.program.arguments))
-    kill_after_s = KILL_AFTER_S if job.kill_after_s is None else job.kill_after_s
+    kill_after_s = SWEEP_KILL_AFTER_S if job.kill_after_s is None else job.kill_after_s
     job = replace(job, sweep=replace(sweep, id=None), kill_after_s=kill_after_s)
     first, *_ = [checks.checked(sweep_model.job_at(job, at)) for at in range(len(sweep.cells))]
     if sweep.program and first.program and first.sweep:  # a rerun may begin in another folder

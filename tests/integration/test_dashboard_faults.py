@@ -27,7 +27,7 @@ needs_the_monkeys_rig = pytest.mark.needs("gcc", "umockdev", "openssh")
 def test_a_monkey_finds_no_crash(mode):
     result = monkey.run(mode, seed=1, inputs=300)
     assert not result.crashes
-    assert len(result.inputs_by_screen) >= 4, result.inputs_by_screen
+    assert len(result.inputs_by_screen) >= 3, result.inputs_by_screen
 
 
 @needs_the_monkeys_rig

@@ -98,7 +98,8 @@ def test_what_the_program_does_not_read_is_left_for_the_shell(machine):
     shell = machine.shell_terminal()
     program = "sh -c 'read a; echo got $a; until [ -e go ]; do sleep 0.1; done'"
 
-    shell.press(f"$A run -- {program}\rmine\recho next $((6 * 7))\r")
+    # Not \r, which stays untranslated if it arrives while the shell's prompt reads single keys.
+    shell.press(f"$A run -- {program}\nmine\necho next $((6 * 7))\n")
 
     shell.wait_for("got mine")
     since = machine.status(1)["update_time"]

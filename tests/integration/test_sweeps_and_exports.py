@@ -177,7 +177,7 @@ async def test_a_preset_s_key_starts_it(machine, tiny_model):
     lines += ["[[preset]]", 'key = "F2"', "command = \"echo 'a b'\""]
     machine.configure("\ufeff" + "\r\n".join(lines))
     async with dashboard(machine, (160, 48)) as screen:
-        await screen.wait_for("u quick +f2 echo a b")
+        await screen.wait_for("u quick .*\n.*f2 echo a b")
         await screen.press("u", "f2")
         await screen.wait_for("(?s)2 .* echo a b .*finished.*1 .* tiny.onnx .*finished")
 

@@ -20,10 +20,10 @@ def configure(parser: ArgumentParser) -> None:
 def execute(arguments: Namespace) -> int:
     from accelmon.cli.following import follow
 
+    values, command = job.values(arguments), job.command(arguments)
     try:
-        built = building.build(job.values(arguments), job.command(arguments))
+        return follow.start(building.build(values, command), arguments)
     except building.OptionError as error:
         if error.option.field == "device":  # its flag here is not the table's -d
             raise UserError(f"--device: {error.reason}") from None
         raise
-    return follow.start(built, arguments)

@@ -5,7 +5,7 @@ from argparse import REMAINDER, ArgumentParser, Namespace
 from accelmon.cli import output
 from accelmon.cli.options import job
 from accelmon.jobs import building
-from accelmon.model.job import Benchmark, Program, Runtime, Sweep
+from accelmon.model.job import SWEEP_KILL_AFTER_S, Benchmark, Program, Runtime, Sweep
 
 _AXES = {
     "device": ("-d --device --devices --target_device", "such as CPU,GPU; AUTO:GPU,CPU is one"),
@@ -16,7 +16,7 @@ _AXES = {
 _CELL_DURATION_S = 10.0
 _OWN_DEFAULTS = {
     "duration_s": f"seconds to measure each run (default {_CELL_DURATION_S:g}; none with -niter)",
-    "kill_after_s": "end a run once it has been stalled this long (default 30)",
+    "kill_after_s": f"end a run once it has been stalled this long (default {SWEEP_KILL_AFTER_S})",
 }
 
 

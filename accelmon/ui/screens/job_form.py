@@ -12,7 +12,7 @@ from textual.widgets import Label
 from accelmon.jobs import building, engines
 from accelmon.jobs.options import OPTIONS
 from accelmon.model.errors import UserError
-from accelmon.model.job import HINTS, Benchmark, Job, Sweep
+from accelmon.model.job import HINTS, SWEEP_KILL_AFTER_S, Benchmark, Job, Sweep
 from accelmon.sources.source import Source
 from accelmon.ui.background import in_background
 from accelmon.ui.draw import prose
@@ -113,7 +113,9 @@ class JobForm(Dialog):
                 (job.program and job.device) or "", "optional: MYRIAD, cuda:0, GPU …"
             ),
             "pauses": Field(pause, "optional: seconds without progress that are normal"),
-            "kill after": Field(kill_after, "seconds stalled; else never, or 30 in a sweep"),
+            "kill after": Field(
+                kill_after, f"seconds stalled; else never, or {SWEEP_KILL_AFTER_S} in a sweep"
+            ),
         }
         self._rows = {
             name: Horizontal(
