@@ -115,7 +115,7 @@ def with_stand_ins() -> None:
             save(terminal, device_160x48=DARK)
             terminal.press("enter")
             terminal.resize(80, 24)
-            terminal.wait_for("27/30 s")
+            terminal.wait_for("2[7-9]/30 s|run 3 finished")  # painting may outlast the run
             save(terminal, dashboard_80x24=DARK)
             terminal.press("enter")
             terminal.wait_for("Temperature 61")
