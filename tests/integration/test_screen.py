@@ -159,4 +159,5 @@ async def test_a_long_preset_hides_no_other(machine, zoom):
 
     async with dashboard(machine, (160, 48)) as screen:
         await screen.press(*zoom)
-        await screen.wait_for("(?s)g echo long.*t true.*u uptime.*z date")
+        for preset in ("g echo long", "t true", "u uptime", "z date"):
+            await screen.wait_for(preset)

@@ -1,5 +1,6 @@
 """What `b` will start, and the keys that act on runs."""
 
+import math
 import shlex
 from collections.abc import Iterable
 
@@ -29,11 +30,7 @@ class ActionsPane(Pane):
         self.caption(" · ".join(map(str, presets)) if height <= len(fields) + 1 else "")
         if height > len(fields):
             lines = [text(name, "dim").fit(10) + value for name, value in fields.items()]
-            if height > len(fields) + len(presets):
-                lines += presets
-            elif height > len(fields) + 1:
-                share = (width - 2) // len(presets) - 2  # so that a long name hides no other key
-                lines.append(join([each.fit(min(each.width, share)) for each in presets], 2))
+            lines += _in_columns(presets, width - 2, height - len(fields) - 1)
         elif height >= 3:
             what = fields.pop("model" if "model" in fields else "command")
             lines = [what, _dotted(fields.values())]
@@ -69,6 +66,14 @@ class ActionsPane(Pane):
             rerun if run else rerun.inked("dim"),
         ]
         return join(hints, 4 if width >= 44 else 2 if width >= 34 else 1)
+
+
+def _in_columns(items: list[Line], width: int, max_rows: int) -> list[Line]:
+    """Of equal width, so that a long one hides no other."""
+    if not (rows := min(len(items), max_rows)):
+        return []
+    cell_width = max(1, (width + 2) // math.ceil(len(items) / rows) - 2)
+    return [join([each.fit(cell_width) for each in items[row::rows]], 2) for row in range(rows)]
 
 
 def _dotted(values: Iterable[Line]) -> Line:
