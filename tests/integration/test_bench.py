@@ -68,6 +68,7 @@ def test_a_quantised_model_shows_the_precision_really_used(machine):
     assert machine.json("bench", "-m", model, "-t", 0.2)["precision"] in ("u8", "i8")
 
 
+@pytest.mark.slow
 def test_a_dynamic_model_demands_a_shape_and_frames_count_the_batch(machine):
     model = models.write_onnx(machine.home / "open.onnx", batch="N")
 

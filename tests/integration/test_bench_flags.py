@@ -193,6 +193,7 @@ def test_the_device_s_load_heat_and_energy_are_reported(machine, tiny_model):
 @pytest.mark.parametrize(
     "flags", [["-hint", "latency"], ["-nstreams", 2, "-nthreads", 2, "-pin", "NO", "-pc"]]
 )
+@pytest.mark.slow
 def test_old_releases_run_the_built_in_model_on_the_cpu(machine, release, flags):
     run = bench(machine, "--python", OLD_PYTHONS[release], "-niter", 4, "-b", 2, *flags)
 
@@ -230,6 +231,7 @@ def test_myriad_without_its_runtime_says_how_to_get_one(machine):
 
 
 @pytest.mark.needs("old-openvinos", "umockdev", "libusb")
+@pytest.mark.slow
 def test_the_real_myriad_plugin_boots_under_the_guard_and_its_failure_is_named(machine):
     """The stand-in takes no firmware, so the plugin waits out its own 15 s."""
     machine.usb.plug("rom")

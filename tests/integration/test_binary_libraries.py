@@ -52,6 +52,7 @@ def chain(folder, program_flags=(), outer_flags=()):
         ([RPATH + "$ORIGIN/../lib", "-Wl,-z,nodefaultlib"], [], "", ["libc.so.6"]),
     ],
 )
+@pytest.mark.slow
 def test_libraries_resolve_as_the_loader_resolves_them(
     tmp_path, monkeypatch, program_flags, outer_flags, variable, missing
 ):

@@ -47,6 +47,7 @@ def write_look_up(path):
 
 
 @pytest.mark.needs("pocl")
+@pytest.mark.slow
 def test_opencl_gives_three_figures_and_leaves_no_cache(pocl):
     run = pocl.json(*OPENCL, "-t", 0.1)
 

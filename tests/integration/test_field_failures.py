@@ -42,6 +42,7 @@ def test_1_then_the_opencl_driver_is_missing(machine):
     assert "intel-opencl-icd-legacy1" in cause["fix"]
 
 
+@pytest.mark.slow
 async def test_2_the_same_error_in_a_virtual_machine(machine):
     machine.sysfs.pci("0000:00:0f.0", "15ad:0405", "vmwgfx")
     machine.icds.add_stand_in("intel", "EMPTY")
@@ -90,6 +91,7 @@ def test_4_an_unknown_cuda_error_gets_the_binary_checked(machine, targets, findi
     assert fix in first["fix"]
 
 
+@pytest.mark.slow
 def test_5_a_stick_that_left_the_bus_after_a_broken_boot(machine):
     """That no stop cuts a boot short in the first place is tested in test_myriad_boot.py."""
     stick = machine.usb.plug("rom")

@@ -59,6 +59,7 @@ def test_what_the_driver_lacks_is_unknown_and_costs_nothing_else(machine):
         (999, "failed", ["probe-failed"]),
     ],
 )
+@pytest.mark.slow
 def test_a_driver_that_will_not_start_has_a_reason(machine, fault, state, findings):
     machine.nvidia.set("driver", fault=fault)
 
@@ -94,6 +95,7 @@ def test_gpus_that_were_blocked_or_lost_from_the_start_are_listed(machine):
 
 
 @pytest.mark.needs("umockdev")
+@pytest.mark.slow
 def test_a_driver_that_blocks_as_a_whole_still_has_its_gpus_listed(machine):
     machine.nvidia.set("driver", block="any")
     (machine.usb.root / "sys/bus/pci/drivers/nvidia/0000:01:00.0").mkdir(parents=True)

@@ -78,6 +78,7 @@ def test_kill_after_ends_a_stalled_run_and_keeps_its_result(machine, tiny_model)
 
 @pytest.mark.needs("gcc")
 @pytest.mark.parametrize("verdict", ["waiting", "spinning", "blocked", "stopped"])
+@pytest.mark.slow
 def test_the_kinds_of_hang_are_told_apart(machine, verdict):
     subprocess.run(["gcc", "-o", machine.home / "blocked", CHECKOUT / "tests/rigs/blocked.c"])
     command = {

@@ -127,6 +127,7 @@ def test_bench_is_guarded_too_and_no_probe_asks_the_plugin(machine, stick, tiny_
     assert "MYRIAD" in offered
 
 
+@pytest.mark.slow
 def test_runs_queue_across_users_and_wait_until_the_stick_is_idle(machine, stick):
     (machine.folder / "neighbour").mkdir()
     neighbour = Machine(machine.folder / "neighbour")

@@ -71,6 +71,7 @@ def test_every_field_and_each_one_s_absence(machine):
 
 
 @pytest.mark.parametrize("build", ["OLD_DRIVER", "PROCESS_WORDS=3", "PROCESS_WORDS=4"])
+@pytest.mark.slow
 def test_processes_from_each_generation_of_the_list(machine, build):
     nvidia = Nvidia(machine.folder / "nvml", machine.environment, build)
     many = " ".join(f"{pid}:{pid * MIB}" for pid in range(900_001, 900_051))

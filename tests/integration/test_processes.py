@@ -44,6 +44,7 @@ def test_containers_are_named_from_the_cgroup(cgroups, expected):
     assert container_in(cgroups) == expected
 
 
+@pytest.mark.slow
 def test_a_process_has_its_user_command_cpu_and_run(machine):
     spinner = machine.spawn("sh", "-c", "while :; do :; done")
     run_id = machine.detach("env", "-i", "sleep", "600")

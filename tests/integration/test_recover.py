@@ -89,6 +89,7 @@ def test_a_step_that_works_is_checked_and_ends_the_recovery(machine, vanished):
     assert "4-1 is on the bus and idle" in result.stderr
 
 
+@pytest.mark.slow
 def test_when_the_last_step_fails_it_says_that_only_a_power_off_is_left(machine, vanished):
     (outcome,) = machine.json("recover", "4-1", "--step", 6, "--yes", code=1)["outcomes"]
 

@@ -78,6 +78,7 @@ def test_a_run_outlives_a_killed_dashboard(machine):
     second.wait_for(r"run 1 stopped: \d")
 
 
+@pytest.mark.slow
 def test_a_lost_run_keeps_its_figures_holds_its_place_and_can_be_stopped(machine, tiny_model):
     machine.json("bench", "-m", tiny_model, "-t", 600, "--detach")
     machine.wait_for_run(1, lambda run: run["inferences"] and run["readings"])

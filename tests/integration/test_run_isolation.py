@@ -60,6 +60,7 @@ def test_a_live_run_on_another_host_stays_running(machine, where):
 
 
 @pytest.mark.parametrize("host", [None, "gpu-07"])
+@pytest.mark.slow
 def test_silence_makes_a_run_lost_but_is_no_proof_of_its_end(machine, host):
     as_if_elsewhere(machine, silent_s=time.clock_gettime(time.CLOCK_BOOTTIME) + DAY_S, host=host)
 

@@ -130,6 +130,7 @@ def test_what_a_scripts_own_tee_writes_after_its_end_is_passed_on(machine):
     assert (result.stdout, machine.status(1)["findings"]) == ("last words\n", [])
 
 
+@pytest.mark.slow
 def test_a_disk_that_never_answers_does_not_hold_up_the_program(machine, big):
     run = start(machine, "--", "sh", "-c", "until [ -e go ]; do sleep 0.1; done; cat big")
     machine.wait_for_state(1, "running")

@@ -63,6 +63,7 @@ def test_at_64_kbits_a_key_waits_behind_only_a_few_frames(machine):
     ("variables", "flags"),
     [({}, ["--ascii"]), ({"LANG": "C"}, []), ({"LC_ALL": "POSIX"}, []), ({"TERM": "linux"}, [])],
 )
+@pytest.mark.slow
 def test_plain_terminals_get_ascii_with_the_same_facts(machine, variables, flags):
     machine.nvidia.add(name="Grafikkarte größer", temp_c=63)
     machine.environment.update(variables)

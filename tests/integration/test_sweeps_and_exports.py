@@ -106,6 +106,7 @@ def test_a_sweep_that_cannot_work_is_refused_whole(machine, flags, words):
     assert not machine.state.exists()
 
 
+@pytest.mark.slow
 async def test_a_sweep_from_the_action_panel_fills_its_matrix(machine):
     script(machine, "snpe", SNPE)
     async with dashboard(machine) as screen:

@@ -119,6 +119,7 @@ def test_xe_goes_by_cycles_and_its_power_by_one_energy_counter(machine):
 
 
 @pytest.mark.needs("gcc")
+@pytest.mark.slow
 def test_with_processes_hidden_the_load_is_a_bound_and_says_so(machine):
     machine.intercept_files()
     card = {"gt/gt0/rc6_residency_ms": growing(200), "gt_act_freq_mhz": 900}
