@@ -33,7 +33,7 @@ _IDS = {
     Trait.NONE: """binary-incomplete binary-wrong-machine collective-timeout config-entry-ignored
         config-unreadable container-lost-gpu container-no-device cpu-instruction-missing
         dependency-missing device-firmware-crash device-hidden device-node-missing
-        device-not-available device-passed-through driver-starting dsp-skel-not-loaded
+        device-not-available device-passed-through disk-full driver-starting dsp-skel-not-loaded
         fabric-manager-mismatch fabric-manager-missing fabric-manager-stopped file-not-found
         gpu-ecc-error gpu-hang gpu-init-failed gpu-lost gpu-memory-full gpu-memory-idle
         gpu-program-fault gpu-stuck-kernel gpu-throttled gpu-xid gpus-withheld history-not-written

@@ -20,7 +20,10 @@ from accelmon.runs import output
 
 _KILLED_EXIT_CODE = 128 + signal.SIGKILL
 _KILL = re.compile(r"kill|-9\b|\b137\b", re.IGNORECASE)
-_ONLY_IF_FATAL = ("dependency-missing", "file-not-found", "port-in-use", "service-not-running")
+_ONLY_IF_FATAL = (
+    *("dependency-missing", "disk-full", "file-not-found"),
+    *("port-in-use", "service-not-running"),
+)
 
 
 async def explained(run: Run, folder: Path, kill_counter: KillCounter) -> Run:

@@ -28,6 +28,10 @@ FOOTER = "E0101 10:00:00.1 7 api.py:9] failed (exitcode: 1) local_rank: 1 (pid: 
 PEER_GONE = raised("RuntimeError: Connection closed by peer [10.0.0.2]:5", prefix="[rank0]: ")
 ENGINE = "(EngineCore pid=7) ERROR 01-01 10:00:00 [core.py:9] "
 ENGINE_FAILED = "RuntimeError: Engine core initialization failed. See root cause above."
+POWERSHELL = (
+    "python : loading\n    + CategoryInfo : NotSpecified: (loading:String) [], RemoteException\n"
+    "    + FullyQualifiedErrorId : NativeCommandError\n"
+)
 OOM = "torch.OutOfMemoryError: CUDA out of memory."
 
 FAILURES = {
@@ -164,6 +168,42 @@ FAILURES = {
     ),
     "gives up": (STEPS + ">>ERROR: bad shard\nINFO exiting", None),
     "known, unfinished": (STEPS + ">>ERROR: CUDA out of memory", "out-of-memory"),
+    "script goes on": (
+        "job.sh: line 3: module: command not found\n" + raised(">>" + OOM),
+        "out-of-memory",
+    ),
+    "conda": (
+        "CommandNotFoundError: Your shell has not been configured\n"
+        ">>slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 10:00 DUE TO TIME LIMIT ***\n"
+        + CHATTER
+        + "INFO Received SIGTERM: 15",
+        "job-time-limit",
+    ),
+    "shell's child": (
+        ">>/bin/sh: 1: sox: not found\n" + raised("ValueError: no audio"),
+        "dependency-missing",
+    ),
+    "appended runs": (
+        "Using the small model\n"
+        + raised("ValueError: old")
+        + "Using the small model\n"
+        + raised(">>ValueError: new"),
+        None,
+    ),
+    "port, then a tidy end": (
+        "INFO: Application startup complete.\n>>ERROR: [Errno 98] address already in use\n"
+        "INFO: Waiting for application shutdown.",
+        "port-in-use",
+    ),
+    "PowerShell": (
+        POWERSHELL + ">>torch._inductor.exc.TritonMissing: Cannot find a working triton",
+        "dependency-missing",
+    ),
+    "own keyword": (
+        raised(">>TypeError: save() got an unexpected keyword argument 'x'")
+        + "in site-packages/run.py",
+        None,
+    ),
     "no label": (CHATTER + ">>Could not read the calibration table", None),
 }
 HEALTHY = {
@@ -176,6 +216,13 @@ HEALTHY = {
     "at exit": STEPS + "Exception ignored in: <f>\n" + raised("OSError: already shut"),
     "Ctrl-C": STEPS + raised("KeyboardInterrupt"),
     "stopped": "Subprocess 7 crashed with exit code -15.",
+    "PowerShell": POWERSHELL + CHATTER,
+    "stops badly": STEPS
+    + "INFO received signal=SIGTERM\n"
+    + raised("EngineDeadError: gone", prefix=ENGINE),
+    "lived to be stopped": raised("ValueError: bad page")
+    + CHATTER * 15
+    + "received signal 15, stopping",
     "old error": "ERROR: no cache\n" + CHATTER * 30,
     "ends on an error": STEPS + "ERROR: upload 1 failed\nERROR: upload 2 failed",
     "long, ends on an error": CHATTER * 60 + "ERROR: no cache",
@@ -237,6 +284,19 @@ def test_what_a_program_survived_does_not_change_its_fatal_line(history):
         before.count("\n") + 4,
         "ValueError: the real one",
     )
+
+
+def test_an_error_that_work_follows_is_a_warning_unless_the_machine_is_at_fault():
+    fatal_line, (survived,) = explain([(raised(OOM) + STEPS * 2).encode()])
+    assert (fatal_line, survived.id, survived.severity) == (None, "out-of-memory", "warning")
+    lost = explain([("NVRM: Xid (PCI:0000:41:00): 79, pid=4\n" + STEPS * 2).encode()]).findings[0]
+    assert (lost.id, lost.severity) == ("gpu-lost", "error")
+
+
+def test_a_long_signature_of_cpp_leaves_room_for_the_reason():
+    parameters = ", ".join(["const std::vector<std::string>&"] * 12)
+    fatal_line, _ = explain([raised(f"RuntimeError: void check({parameters}) too new").encode()])
+    assert fatal_line.text == "RuntimeError: void check(…) too new"
 
 
 def test_lines_are_counted_from_the_start_of_a_long_log():

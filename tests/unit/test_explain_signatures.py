@@ -82,6 +82,9 @@ def test_the_documented_ids_are_those_of_the_signatures():
         "  clCreateContextFromType(NULL, CL_DEVICE_TYPE_CPU)  No devices found in platform",
         "  --retries N   how often to try again when out of memory\n  --on-error  what to do",
         "UserWarning: FP16 is not supported on CPU; using FP32 instead",
+        "E cuda_platform.cc:52] failed call to cuInit: INTERNAL: CUDA error: Failed call to "
+        "cuInit: CUDA_ERROR_NO_DEVICE: no CUDA-capable device is detected\n"
+        "I x.cc:1] CUDA_VISIBLE_DEVICES is set to -1 - this hides all GPUs from CUDA",
         "Error: no GPU found, falling back to the CPU",
         "0 errors\nWarning: unsupported layer Dropout was removed",
         "usb 1-2: USB disconnect, device number 4\nusb 2-2: new SuperSpeed USB device number 5",

@@ -24,7 +24,6 @@ def explain(chunks: Iterable[bytes], *, has_failed: bool = False) -> Explanation
     scanner, tail = Scanner(catalogue.load()), Tail()
     everywhere = scanner.scan(tail.watch(map(cleaning.clean, decoding.text_blocks(chunks))))
     end = ending.find(tail.lines(), scanner.is_harmless, has_failed)
-    ranked = ranking.ranked(
-        verdict.relevant(everywhere, end, scanner, tail.text), scanner.catalogue
-    )
+    relevant = verdict.relevant(everywhere, end, scanner, tail.text)
+    ranked = ranking.ranked(relevant, scanner.catalogue, end)
     return Explanation(ranking.fatal_line(ranked, end), ranking.findings(ranked))

@@ -6,7 +6,7 @@ falls into bursts. The last burst that gives a reason is the failure, and its fi
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import takewhile
 
@@ -26,6 +26,7 @@ _REACH = 80  # from a death back to an error that may explain it
 _MAX_GAP = 300
 _MAX_AFTER = {LineRole.ERROR: 15, LineRole.COMPLAINT: 2}  # if nothing else shows that it died
 _MAX_EXCERPT_LINES = 50  # a shorter log may have been cut out for its last error
+_STOPPING_LINES = 25  # that a program prints between SIGTERM and its end
 _MESSAGE_LINES = 8
 _MAX_NEARBY = 40
 _MAX_CHAIN_MARKS = 60
@@ -35,6 +36,11 @@ _CHAINED = re.compile(r"During handling of the above|The above exception was the
 _CONTROL_FLOW = re.compile(r"\b(?:KeyError|IndexError|AttributeError|StopIteration|Empty)\b|Error$")
 _TRIES_AGAIN = re.compile(r"fall(?:ing|s)? ?back|retry", re.IGNORECASE)
 _IMPORT_ERROR = re.compile(r"(?:Import|ModuleNotFound)Error")
+# A script goes on to its next command. `sh -c`, whose caller then raises, names no script.
+_OF_A_SCRIPT = re.compile(
+    r"(?!(?:\S*/)?(?:ba|da|z)?sh: )\S+: (?:line )?\d+: |CommandNotFoundError|CondaError"
+)
+_TOLD_TO_STOP = re.compile(r"(?i)(?:received|caught|got) (?:signal\W{1,3})?(?:15\b|sigterm)")
 _IGNORED = re.compile(r"Exception ignored|--- Logging error|Error in atexit")
 # It tells only that a step failed, which the library beneath will have logged the reason for.
 _SECOND_HAND = re.compile(
@@ -44,10 +50,12 @@ _SECOND_HAND = re.compile(
 )
 _GIVES_UP = re.compile(
     r"exiting|abort|giving up|shutting down|terminat|stopping|quitting|fatal|crash|Traceback \("
+    r"|application shutdown"
     r"|\| 500 \||\b500 Internal|(?:training|job|run|build|inference) failed|^\S+@\S+:.*[$#]",
     re.IGNORECASE,
 )
 _FIGURES = re.compile(r"\b[^\W\d]*\d\w*")
+_CPP_PARAMETERS = re.compile(r"(?<=\w)\((?=[^()]*::)[^()]{60,}\)")  # they push the reason out
 _NESTED = re.compile(r"Exception from \S+:$")  # OpenVINO's, whose innermost comes last
 _HEADING = re.compile(
     r"terminate called after.*'$|(?:Exception from|failed at|panicked at) \S+:$"
@@ -62,6 +70,7 @@ class LogEnding:
     nearby: tuple[LogLine, ...] = ()  # the other errors of its burst
     is_explicit: bool = False  # it was raised, or is a kill
     alive_at: int = 0  # the number of the last line that shows the program to be well
+    is_well: bool = False  # there is no fatal line, and that one reports progress or success
 
 
 @dataclass(frozen=True)
@@ -83,14 +92,18 @@ class _Finder:
         self._is_source = cache(self._quotes_source)
         self._reading = cache(self._read)
         self._alive_at = 0
+        self._has_life = False
 
     def ending(self, has_failed: bool) -> LogEnding:
         bursts = self._bursts()
+        well = LogEnding(alive_at=self._alive_at, is_well=self._has_life and not has_failed)
         if not (chosen := self._choose(bursts)):
-            return LogEnding(alive_at=self._alive_at)
+            return well
         burst = next(each for each in bursts if chosen in each)
         if not has_failed and self._is_mere_error(chosen, bursts):
-            return LogEnding(alive_at=self._alive_at)
+            return well
+        if not has_failed and self._was_told_to_stop(chosen, bursts):
+            return replace(well, alive_at=self._lines[-1].number)
         chain = self._chain(chosen, burst)
         # What a chain begins with may be no more than a lookup that was expected to fail.
         telling = (each for each in chain if not _CONTROL_FLOW.search(self._texts[each.index]))
@@ -101,7 +114,9 @@ class _Finder:
         if logged := self._logged_reason(root, burst):
             root, chain = logged, [logged, *chain]
         index = self._past_headings(root.index)
-        text = around(self._texts[index], self._reading(index).offset if index == root.index else 0)
+        offset = self._reading(index).offset if index == root.index else 0
+        line = self._texts[index]
+        text = around(line[:offset] + _CPP_PARAMETERS.sub("(…)", line[offset:]), offset)
         closest = sorted(burst, key=lambda each: abs(each.index - root.index))[:_MAX_NEARBY]
         return LogEnding(
             FatalLine(number=self._lines[index].number, text=text, own_frame=own_frame),
@@ -116,10 +131,22 @@ class _Finder:
         if any(each.role not in _MAX_AFTER for burst in bursts for each in burst):
             return False
         burst = next(each for each in bursts if chosen in each)
-        wordings = {_FIGURES.sub("", without_prefix(self._texts[each.index])) for each in burst}
+        wordings = {_FIGURES.sub("", self._message(each.index)) for each in burst}
         was_at_work = self._alive_at or chosen.index >= _MAX_EXCERPT_LINES
         gives_up = any(map(_GIVES_UP.search, self._texts[chosen.index :]))
         return bool(was_at_work) and len(wordings) == 1 and not gives_up
+
+    def _was_told_to_stop(self, chosen: _Mark, bursts: list[list[_Mark]]) -> bool:
+        """It lived to get SIGTERM, or its parts miss each other as they obey it."""
+        if chosen.role is LineRole.ECHO:
+            lines = self._texts[max(0, chosen.index - _STOPPING_LINES) : chosen.index]
+        elif any(_first(burst, *_DEATHS) for burst in bursts):
+            return False
+        else:
+            last_raised = _first(bursts[0][::-1], chosen.role) or bursts[0][-1]
+            after = range(last_raised.index, len(self._texts))
+            lines = [self._texts[at] for at in after if not self._is_stack(at)][_BURST_GAP:]
+        return any(map(_TOLD_TO_STOP.search, lines))
 
     def _logged_reason(self, raised: _Mark, burst: list[_Mark]) -> _Mark | None:
         before = [each for each in burst if each.index < raised.index]
@@ -165,8 +192,19 @@ class _Finder:
                 (LineRole.RAISED, LineRole.KILLED)
             )
             if gap > _MAX_GAP or (life >= _ALIVE and not seeks_first_rank):
-                self._alive_at = self._lines[index].number
+                self._alive_at, self._has_life = self._lines[index].number, life >= _ALIVE
                 return
+            if LineRole.RAISED in seen and self._starts_again(index):
+                return
+
+    def _starts_again(self, index: int) -> bool:
+        """Runs that append to one file begin with the same line."""
+        first = self._lines[0]
+        is_same = first.number == 1 and without_prefix(first.text) == self._message(index)
+        return is_same and " " in self._message(index) and self._reading(0).role is LineRole.PLAIN
+
+    def _message(self, index: int) -> str:
+        return without_prefix(self._texts[index])
 
     def _choose(self, bursts: list[list[_Mark]]) -> _Mark | None:
         death = next((each for each in bursts if _first(each, *_DEATHS)), [])
@@ -192,6 +230,9 @@ class _Finder:
 
     def _first_reason(self, burst: list[_Mark]) -> _Mark | None:
         reasons = [each for each in burst if each.role in (LineRole.RAISED, LineRole.KILLED)]
+        reasons = [
+            each for each in reasons if not _OF_A_SCRIPT.match(self._message(each.index))
+        ] or reasons
         is_one_process = not _first(burst, LineRole.ECHO)
         for mark in reasons:
             went_on = mark.distance - reasons[-1].distance > _CASCADE_GAP + 2
@@ -230,10 +271,7 @@ class _Finder:
         """A line such as `terminate called after throwing` leaves the reason to the next."""
         while (
             index + 1 < len(self._lines)
-            and (
-                _HEADING.search(without_prefix(self._texts[index]))
-                or _NESTED.match(without_prefix(self._texts[index + 1]))
-            )
+            and (_HEADING.search(self._message(index)) or _NESTED.match(self._message(index + 1)))
             and self._reading(index + 1).role not in (LineRole.STACK, *_DEATHS)
         ):
             index += 1
@@ -283,7 +321,7 @@ class _Finder:
         return reading
 
     def _is_stack(self, index: int) -> bool:
-        return self._is_source(index) or stacks.is_frame(without_prefix(self._texts[index]))
+        return self._is_source(index) or stacks.is_frame(self._message(index))
 
     def _quotes_source(self, index: int) -> bool:
         return stacks.quotes_source(self._texts[index], self._before(index))

@@ -23,9 +23,12 @@ class _Candidate(NamedTuple):
     urgency: int = 0  # of an Xid
 
 
-def ranked(all_hits: list[SignatureHits], catalogue: Catalogue) -> list[_Candidate]:
+def ranked(
+    all_hits: list[SignatureHits], catalogue: Catalogue, ending: LogEnding
+) -> list[_Candidate]:
+    found = filter(None, (_candidate(hits, catalogue) for hits in all_hits))
     candidates = sorted(
-        filter(None, (_candidate(hits, catalogue) for hits in all_hits)),
+        (_as_survived(each, ending) for each in found),
         key=lambda each: (
             get_args(Rank).index(each.rank),
             each.hits.signature.catch_all,
@@ -92,6 +95,16 @@ def _candidate(hits: SignatureHits, catalogue: Catalogue) -> _Candidate | None:
             finding = _finding(catalogue.by_code[detail])
             hits = replace(hits, signature=catalogue.by_code[detail])
     return _Candidate(rank, finding, hits)
+
+
+def _as_survived(candidate: _Candidate, ending: LogEnding) -> _Candidate:
+    """A fault of the machine stays one, whatever a program does next."""
+    finding, hits = candidate.finding, candidate.hits
+    is_old = ending.is_well and hits.lines[-1].number < ending.alive_at
+    if not is_old or finding.severity != "error" or candidate.rank == "root" or candidate.urgency:
+        return candidate
+    title = f"{finding.title}; later lines show work going on"
+    return candidate._replace(finding=replace(finding, severity="warning", title=title))
 
 
 def _finding(signature: Signature) -> Finding:

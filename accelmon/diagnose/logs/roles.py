@@ -45,6 +45,7 @@ _LEVEL = _any_of(r"""
 _EXCEPTION = _any_of(r"""
     (?<![\w.'"`/=-])(?:\w+\.)*(?:[A-Z_]\w*(?:Error|Exception)|Exception)(?:: |:?$| \[\w+\]: )
     (?<![\w.'"`/=-])(?:[a-z_]\w*\.)+(?:error|gaierror|timeout): (?=\S)|\w: (?=\[ONNXRuntimeError\])
+    ^(?:torch|jax|triton)\.(?:[a-z_]\w*\.)+[A-Z][a-z]+[A-Z]\w*: (?=\S)
 """)
 _ENDS_A_TRACEBACK = re.compile(r"(?:\w+\.)*(?:[A-Z]\w*[a-z]\w*|error): ")
 _BARE_EXCEPTION = re.compile(r"(?:(?:\w+\.)+[A-Z][a-z]+|(?:\w+\.)*(?:[A-Z][a-z]+){2,})$")
@@ -128,7 +129,7 @@ _NOISE = _any_of(r"""
     ^(?:--?[a-z]|\$ )
     \bif you (?:see|get|encounter)|layout failed|dependency resolver
     ^(?:during handling|the above exc)
-    ^wandb: (?!error)
+    ^wandb: (?!error)|\[\], remoteexception|nativecommanderror
     ^for debugging consider|kernel errors might be|^compile with `|^search for `
     failed to send telemetry|unavailable: unload
     ^failures:|no devices found in platform|failed to write file hailo|module verification failed
