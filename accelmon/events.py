@@ -86,7 +86,10 @@ def of_run(run: Run) -> Iterator[Event]:
         )
     if not run.active:
         level, end_time = _RUN_LEVELS.get(run.state, "info"), run.end_time or run.update_time
-        yield event(end_time, "run-ended", level, f" {summaries.run_outcome(run)}")
+        outcome = summaries.run_outcome(run)
+        if run.fatal_line:  # an event has no second line for it
+            outcome = f"{run.state}: {summaries.failure(run)}"
+        yield event(end_time, "run-ended", level, f" {outcome}")
 
 
 def _event(now: Snapshot, kind: EventKind, change: Change, finding: Finding | None = None) -> Event:

@@ -11,8 +11,9 @@ from accelmon.model.run import Run
 from accelmon.text import exports, facts, plain, summaries, units
 from accelmon.text.facts import Facts
 from accelmon.text.marks import Marked
-from accelmon.text.safe import cell_width, printable
+from accelmon.text.safe import cell_width, printable, shorten
 
+_NOTE_CHARACTERS = 80
 _STAND_INS: dict[int, str] = {}
 
 
@@ -103,7 +104,7 @@ def print_runs(runs: Sequence[Run], indent: str = "") -> None:
         )
         for run, note in zip(runs, notes, strict=True)
     ]
-    print_table([(*header, "NOW" if any(notes) else ""), *rows], indent)
+    print_table([(*header, "NOTE" if any(notes) else ""), *rows], indent)
 
 
 def event_row(event: Event, *, with_host: bool) -> list[str]:
@@ -114,4 +115,6 @@ def event_row(event: Event, *, with_host: bool) -> list[str]:
 def _note(run: Run) -> str:
     if run.state == "stalled" and run.stalls:
         return units.joined(summaries.step(run), summaries.culprit(run.stalls[-1]))
+    if run.went_wrong:
+        return shorten(summaries.failure(run), _NOTE_CHARACTERS)
     return summaries.run_now(run) if run.state == "running" else ""

@@ -42,7 +42,5 @@ def worst_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
 
 def without_aliases(findings: Iterable[Finding]) -> list[Finding]:
     """For people. Scripts get a cause a second time under the broader id that it used to have."""
-    told: dict[object, Finding] = {}
-    for finding in findings:
-        told.setdefault((finding.title, finding.subject, finding.evidence), finding)
-    return list(told.values())
+    first_ids: dict[object, str] = {}
+    return [f for f in findings if first_ids.setdefault((f.title, f.subject), f.id) == f.id]

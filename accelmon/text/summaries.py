@@ -11,6 +11,7 @@ from accelmon.model.run import Run, Stall
 from accelmon.model.snapshot import Probe, Snapshot
 from accelmon.model.why import Frame, ProcessReport
 from accelmon.text import units
+from accelmon.text.log_prefix import without_prefix
 
 THREAD_STATES = {
     "D": "blocked in the kernel",
@@ -305,6 +306,13 @@ def run_progress(run: Run, now_unix_s: float) -> str:
         return f"{total}/{total} {unit}"
     done = run.measured_s / {"s": 1, "min": 60, "h": 3600}[unit]
     return f"{int(done) if done >= 1 else int(done * 10) / 10:g}/{total} {unit}"
+
+
+def failure(run: Run) -> str:
+    """The cause of a run that went wrong; where none is known, its fatal line."""
+    if run.fatal_line and all(each.id == "run-failed" for each in run.findings[:1]):
+        return without_prefix(run.fatal_line.text)
+    return run.findings[0].title if run.findings else ""
 
 
 def run_outcome(run: Run) -> str:

@@ -21,8 +21,19 @@ async def test_the_fatal_line_is_in_the_status_the_report_and_the_dashboard(mach
     assert machine.status("1")["fatal_line"] == {"number": 3, "text": FATAL, "own_frame": None}
     assert machine.json("show", "1")["findings"][0]["evidence"] == [f"output line 3: {FATAL}"]
     assert re.search(rf"Fatal: +output line 3: {FATAL}", machine.run("show", "1").stdout)
-    async with dashboard(machine) as screen:
-        await screen.wait_for(f"failed +{FATAL}")
+    assert machine.run("runs").stdout.rstrip().endswith(FATAL)
+    async with dashboard(machine, size=(160, 48)) as screen:
+        await screen.wait_for(f"(?s)failed +{FATAL}.*run 1 failed: {FATAL}")
+
+
+def test_a_cause_with_two_ids_is_told_once(machine, tmp_path):
+    script = tmp_path / "train.py"
+    script.write_text("raise ImportError(\"No module named 'torch._six'\")")
+    machine.run("run", "--", "sh", "-c", f"{sys.executable} {script} 2>&1")
+
+    ids = [each["id"] for each in machine.json("show", "1")["findings"]]
+    assert ids == ["version-mismatch", "dependency-missing", "run-failed"]
+    assert re.findall(r"Error: .* \[([a-z-]+)\]", machine.run("show", "1").stdout) == ids[:1]
 
 
 def test_a_traceback_gives_the_place_in_the_users_code(machine, tmp_path):
