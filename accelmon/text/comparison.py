@@ -14,7 +14,9 @@ def of_comparison(comparison: Comparison) -> Facts:
         *listed("First token", _changes(a.ttft_ms, b.ttft_ms)),
         *listed("Per token", _changes(a.itl_ms, b.itl_ms)),
     ]
-    change = units.joined(f"{comparison.change_percent:+.1f}% in throughput", span(comparison))
+    change = units.joined(
+        f"{units.change(comparison.change_percent)} in throughput", span(comparison)
+    )
     return [
         ("A", _side(a, comparison.throughput_unit)),
         ("B", _side(b, comparison.throughput_unit)),
@@ -39,7 +41,9 @@ def verdict(comparison: Comparison) -> str:
 
 def span(comparison: Comparison) -> str:
     low, high = comparison.change_low_percent, comparison.change_high_percent
-    return "" if low is None or high is None else f"plausibly {low:+.1f}% to {high:+.1f}%"
+    if low is None or high is None:
+        return ""
+    return f"plausibly {units.change(low)} to {units.change(high)}"
 
 
 def runs(side: Side) -> str:
@@ -49,7 +53,7 @@ def runs(side: Side) -> str:
 def _changes(a: Latency, b: Latency) -> list[str]:
     return [
         f"{name} {units.milliseconds(before)} → {units.milliseconds(after)} "
-        f"({after / before - 1:+.0%})"
+        f"({units.change(100 * (after / before - 1), 0)})"
         for name in ("p50", "p90", "p99")
         if (before := getattr(a, name)) and (after := getattr(b, name))
     ]

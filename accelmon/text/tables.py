@@ -76,13 +76,13 @@ def figures(cells: Sequence[CellResult]) -> list[ResultColumn]:
 def of_comparison(comparison: Comparison) -> ResultTable:
     a, b, unit = comparison.a, comparison.b, comparison.throughput_unit
     rates = [grouped(side.throughput_fps) for side in (a, b)]
-    rows = [(f"Throughput ({unit})", *rates, f"{comparison.change_percent:+.1f}%")]
+    rows = [(f"Throughput ({unit})", *rates, units.change(comparison.change_percent))]
     for what, title in (("latency", "Latency"), ("ttft", "First token"), ("itl", "Per token")):
         before, after = (getattr(side, f"{what}_ms") for side in (a, b))
         for rank in ("p50", "p90", "p99"):
             if (old := getattr(before, rank)) and (new := getattr(after, rank)):
                 times = _times(f"{title} {rank}", [old, new], like=[before.p50, after.p50])
-                rows.append((times.title, *times.cells, f"{new / old - 1:+.1%}"))
+                rows.append((times.title, *times.cells, units.change(100 * (new / old - 1))))
     rows += [(each.name, each.a or "", each.b or "", "") for each in comparison.differences]
     names, first, second, changes = zip(*rows, strict=True)
     verdict = comparison_text.verdict(comparison)

@@ -25,6 +25,14 @@ def whole(value: float | None, unit: str = "") -> str:
     return UNKNOWN if value is None else f"{value:.0f}{unit}"
 
 
+def change(percent: float, decimals: int = 1) -> str:
+    """
+    >>> change(-0.4, 0), change(-0.4), change(12)
+    ('+0%', '-0.4%', '+12.0%')
+    """
+    return f"{round(percent, decimals) + 0.0:+.{decimals}f}%"
+
+
 def rate(value: float | None, unit: str) -> str:
     return UNKNOWN if value is None else f"{number(value)} {unit}"
 

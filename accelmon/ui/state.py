@@ -136,7 +136,7 @@ class State:
             return
         if (job := aiming.aimed(self.job, device, self.snapshot)) is None:
             label = summaries.device_label(device) if device else "the CPU"
-            stays = f"the next run stays on {self.job.device}"
+            stays = "the next run stays as it is"
             raise UserError(f"no engine offers {label}, so {stays}. `d` shows what it lacks")
         self.job = job
 

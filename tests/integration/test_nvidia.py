@@ -248,18 +248,22 @@ def test_selecting_a_device_aims_the_action_panel_at_it(machine):
     ]
     assert snapshot["opencl"][0]["devices"][0]["device_id"] == "0000:03:00.0"
 
-    terminal = machine.terminal(size=(160, 48))
+    terminal = machine.terminal("--interval", 3600, size=(160, 48))  # only keys redraw it
     terminal.wait_for("(?s)no problems.*Stand-in OpenCL.*Portable")
     terminal.press("1")
     terminal.wait_for("OpenVINO GPU.0")
     terminal.press("1", "down")
     terminal.wait_for("│ device +GPU.0 ")
     terminal.press("down")
-    terminal.wait_for("no engine offers GPU 07:00.0, so the next run stays on GPU.0")
+    terminal.wait_for("no engine offers GPU 07:00.0, so the next run stays as it is")
     terminal.press("2", "2", "down")
     terminal.wait_for("│ device +GPU.1 ")
     terminal.press("\x1b[F")
     terminal.wait_for("│ device +CPU ")
+    terminal.press("2", "home", "down")
+    terminal.wait_until_gone("5 Actions")
+    terminal.press("2")
+    terminal.wait_for("│ device +GPU.1 ")
 
 
 @pytest.mark.needs("umockdev")

@@ -29,6 +29,9 @@ async def test_the_stored_recording_plays_jumps_and_refuses_actions(machine):
         assert screen.app.state.player.speed == 8
         await screen.press("h")
         await screen.wait_for("(?s)REPLAY.*History.*▸1 .*stopped")
+        await screen.press("enter")
+        await screen.wait_for("Run 1 ━")
+        assert "rerun" not in screen.text()
 
 
 def spoiled(value, chance):

@@ -37,8 +37,8 @@ class MyriadPane(ProbePane[Device]):
         port_width, state_width = max(len(s.id) for s in items), max(len(s.state) for s in items)
         columns = [Column("port", port_width), Column("model", 8), Column("state", state_width)]
         table = Table(columns, width - 2)
-        needs_recovery = any(stick.needs_recovery for stick in items)
-        remark = f"{hint(keys.RECOVER)} · {hint(keys.DISMISS)}" if needs_recovery else ""
+        can_recover = not self.state.readonly and any(stick.needs_recovery for stick in items)
+        remark = f"{hint(keys.RECOVER)} · {hint(keys.DISMISS)}" if can_recover else ""
         return self.scrolled(lambda stick: self._row(stick, table), room=height, remark=remark)
 
     def summarize_items(self, items: Sequence[Device], width: int) -> Line:

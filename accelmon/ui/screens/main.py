@@ -182,12 +182,12 @@ class MainScreen(BaseScreen):
 
     def _zoom(self, pane: Pane) -> None:
         self._zoomed = None if pane is self._zoomed else pane
-        self._arrange()
+        self._redraw()
         self.set_focus(pane)
 
     def action_unzoom(self) -> None:
         self._zoomed = None
-        self._arrange()
+        self._redraw()
 
     def action_next_pane(self, step: int) -> None:
         shown = [pane for pane in self._panes.values() if pane.display]

@@ -38,6 +38,7 @@ class RunDetails(Details):
         self._output: Sequence[str] = ["reading…"]
         self._read_error: facts.Facts = []
         usable = [keys.STOP, keys.RERUN, keys.WHY] if run.stoppable else [keys.RERUN]
+        usable = [key for key in usable if key is keys.WHY or not state.readonly]
         self._view.keys = " · ".join([*(str(hint(key)) for key in usable), self._view.keys])
 
     def on_mount(self) -> None:
