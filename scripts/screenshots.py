@@ -23,7 +23,7 @@ FOLDER = Path(__file__).parent.parent / "screenshots"
 WIDE = (160, 48)
 SIZES = (WIDE, (120, 35), (80, 24))
 STUCK_RANK = """\
-import os, queue, subprocess, sys
+import os, queue, subprocess, sys, time
 
 def next_batch():
     return queue.Queue().get()
@@ -36,8 +36,12 @@ if "RANK" not in os.environ:
     ranks = [subprocess.Popen(command, env=os.environ | {"RANK": str(n)}) for n in range(4)]
     ranks[0].wait()
 elif os.environ["RANK"] == "1":
+    time.sleep(4)
     next_batch()
 else:
+    for step in range(1, 41) if os.environ["RANK"] == "0" else ():
+        print(f"step {step}/900")
+        time.sleep(0.1)
     wait_for_all_ranks()
 """
 
@@ -83,11 +87,15 @@ def without_accelerators() -> None:
         save(terminal, stalled_80x24=DARK)
 
 
+def start_stuck_ranks(machine: Machine, *flags: object) -> str:
+    (machine.home / "finetune.py").write_text(STUCK_RANK)
+    machine.environment["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    return machine.detach("python", "finetune.py", flags=flags)
+
+
 def why() -> None:
     with new_machine() as machine:
-        (machine.home / "train.py").write_text(STUCK_RANK)
-        machine.environment["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-        machine.detach("python", "train.py", flags=("--stall-after", 2))
+        start_stuck_ranks(machine, "--stall-after", 2)
         terminal = machine.terminal()
         terminal.wait_for("STALLED")
         terminal.press("w")
@@ -232,7 +240,9 @@ def with_stand_ins() -> None:
         first = machine.usb.plug("rom", port=1)
         second = machine.usb.plug("rom", port=2)
         machine.run("bench", "-t", 3, "-hint", "latency")
-        machine.run("bench", "-t", 3, "-d", "AUTO")
+        (machine.home / "export.py").write_text("import tensorrt")
+        machine.detach(sys.executable, "export.py", flags=("--name", "python export.py"))
+        stuck_run = start_stuck_ranks(machine)
         with moving_load(machine):
             terminal = machine.terminal("--interval", 0.25, size=WIDE)
             terminal.wait_for("no problems")
@@ -240,15 +250,16 @@ def with_stand_ins() -> None:
             machine.usb.plug("booted", port=2, bus=5, claimed=True)
             let_graphs_fill(terminal, 20)
             terminal.press("b")
-            terminal.wait_for("24/30 s")
+            terminal.wait_for("(?s)STALLED.*24/30 s")
             save(terminal, dashboard_160x48=DARK, dashboard_160x48_light=LIGHT)
             terminal.press("1", "1", "enter")
             terminal.wait_for("Temperature 61")
             save(terminal, device_160x48=DARK)
             terminal.press("enter")
             terminal.resize(80, 24)
-            terminal.wait_for("2[7-9]/30 s|run 3 finished")  # painting may outlast the run
+            terminal.wait_for("2[7-9]/30 s|run 4 finished")  # painting may outlast the run
             save(terminal, dashboard_80x24=DARK)
+            machine.run("stop", stuck_run)
             terminal.press("enter")
             terminal.wait_for("Temperature 61")
             save(terminal, device_80x24=DARK)
