@@ -62,7 +62,8 @@ def at_the_end(run: Run, last_output: Sequence[str]) -> Iterator[Finding]:
 def _unexplained_failure(run: Run, last_output: Sequence[str]) -> Finding:
     who = "The program" if run.job.program else "The worker"
     how = f"was killed by {run.signal}" if run.signal else f"exited with code {run.exit_code}"
-    when = "" if run.job.program and run.phase == "start" else f" in the {run.phase} phase"
+    is_plain = run.job.program and run.phase in ("start", "measure")  # it has no such phases
+    when = "" if is_plain else f" in the {run.phase} phase"
     fix = None
     if run.signal == "SIGKILL":
         fix = "accelmon did not send this signal. Look for the OOM killer in `dmesg`."

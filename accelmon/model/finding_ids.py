@@ -39,6 +39,7 @@ _IDS = {
         gpu-program-fault gpu-stuck-kernel gpu-throttled gpu-xid gpus-withheld history-not-written
         home-missing home-not-responding host-unreachable input-unusable internal-error
         job-time-limit kernel-driver-missing library-not-found model-unreadable notify-failed
+        network-unreachable too-many-open-files
         npu-firmware-missing npu-library-stale nvswitch-error op-unsupported out-of-memory
         package-missing port-in-use precision-unsupported probe-failed pynvml-outdated result-wrong
         rocm-arch-unsupported runs-die-at-logout server-stalled service-not-running setting-refused

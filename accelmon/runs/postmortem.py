@@ -21,8 +21,8 @@ from accelmon.runs import output
 _KILLED_EXIT_CODE = 128 + signal.SIGKILL
 _KILL = re.compile(r"kill|-9\b|\b137\b", re.IGNORECASE)
 _ONLY_IF_FATAL = (
-    *("dependency-missing", "disk-full", "file-not-found"),
-    *("port-in-use", "service-not-running"),
+    *("dependency-missing", "disk-full", "file-not-found", "network-unreachable"),
+    *("port-in-use", "service-not-running", "too-many-open-files"),
 )
 
 

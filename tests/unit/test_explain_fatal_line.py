@@ -204,6 +204,20 @@ FAILURES = {
         + "in site-packages/run.py",
         None,
     ),
+    "accepted": (
+        "Installed CUDA version 12.2 does not match the version torch was compiled with 12.8 but "
+        "since the APIs are compatible, accepting this combination\n"
+        + raised(">>IndexError: no row"),
+        None,
+    ),
+    "cleans up": (raised(">>ValueError: bad date") + CHATTER * 20, None),
+    "compiler": (
+        '>>fused.cu(9): error: identifier "x" is undefined\n'
+        + raised("RuntimeError: Error compiling objects for extension")
+        + "ERROR: Failed building wheel for fused",
+        None,
+    ),
+    "set -u": (">>job.sh: line 9: DATA: unbound variable", None),
     "no label": (CHATTER + ">>Could not read the calibration table", None),
 }
 HEALTHY = {
@@ -223,6 +237,9 @@ HEALTHY = {
     "lived to be stopped": raised("ValueError: bad page")
     + CHATTER * 15
     + "received signal 15, stopping",
+    "caught and logged": raised("ValueError: bad page") + CHATTER * 15 + "INFO epoch 2",
+    "logs its SIGTERM": "ERROR 15\n" + raised("SystemExit: 15", prefix="ERROR ") + "INFO bye",
+    "two errors of a plugin": STEPS + "ERROR: no battery\nERROR: the monitor is off",
     "old error": "ERROR: no cache\n" + CHATTER * 30,
     "ends on an error": STEPS + "ERROR: upload 1 failed\nERROR: upload 2 failed",
     "long, ends on an error": CHATTER * 60 + "ERROR: no cache",
@@ -297,6 +314,11 @@ def test_a_long_signature_of_cpp_leaves_room_for_the_reason():
     parameters = ", ".join(["const std::vector<std::string>&"] * 12)
     fatal_line, _ = explain([raised(f"RuntimeError: void check({parameters}) too new").encode()])
     assert fatal_line.text == "RuntimeError: void check(…) too new"
+
+
+def test_a_long_path_keeps_the_name_of_its_file():
+    log = raised(f"FileNotFoundError: No such file or directory: '{'/deep' * 30}/best.pt'")
+    assert explain([log.encode()]).findings[0].title.endswith("/deep/best.pt does not exist")
 
 
 def test_lines_are_counted_from_the_start_of_a_long_log():

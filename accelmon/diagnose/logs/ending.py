@@ -27,6 +27,7 @@ _MAX_GAP = 300
 _MAX_AFTER = {LineRole.ERROR: 15, LineRole.COMPLAINT: 2}  # if nothing else shows that it died
 _MAX_EXCERPT_LINES = 50  # a shorter log may have been cut out for its last error
 _STOPPING_LINES = 25  # that a program prints between SIGTERM and its end
+_CALM_LINES = 15  # more than a program logs as it cleans up
 _MESSAGE_LINES = 8
 _MAX_NEARBY = 40
 _MAX_CHAIN_MARKS = 60
@@ -41,6 +42,7 @@ _OF_A_SCRIPT = re.compile(
     r"(?!(?:\S*/)?(?:ba|da|z)?sh: )\S+: (?:line )?\d+: |CommandNotFoundError|CondaError"
 )
 _TOLD_TO_STOP = re.compile(r"(?i)(?:received|caught|got) (?:signal\W{1,3})?(?:15\b|sigterm)")
+_INTERRUPTION = re.compile(r"KeyboardInterrupt|SystemExit|[\w.]*CancelledError")
 _IGNORED = re.compile(r"Exception ignored|--- Logging error|Error in atexit")
 # It tells only that a step failed, which the library beneath will have logged the reason for.
 _SECOND_HAND = re.compile(
@@ -102,7 +104,7 @@ class _Finder:
         burst = next(each for each in bursts if chosen in each)
         if not has_failed and self._is_mere_error(chosen, bursts):
             return well
-        if not has_failed and self._was_told_to_stop(chosen, bursts):
+        if not has_failed and self._went_on(chosen, bursts):
             return replace(well, alive_at=self._lines[-1].number)
         chain = self._chain(chosen, burst)
         # What a chain begins with may be no more than a lookup that was expected to fail.
@@ -127,26 +129,29 @@ class _Finder:
         )
 
     def _is_mere_error(self, chosen: _Mark, bursts: list[list[_Mark]]) -> bool:
-        """One logged error, however often, in a program that was at work and may be so still."""
+        """An error or two, however often, in a program that was at work and may be so still."""
         if any(each.role not in _MAX_AFTER for burst in bursts for each in burst):
             return False
         burst = next(each for each in bursts if chosen in each)
         wordings = {_FIGURES.sub("", self._message(each.index)) for each in burst}
         was_at_work = self._alive_at or chosen.index >= _MAX_EXCERPT_LINES
         gives_up = any(map(_GIVES_UP.search, self._texts[chosen.index :]))
-        return bool(was_at_work) and len(wordings) == 1 and not gives_up
+        return bool(was_at_work) and len(wordings) <= (2 if self._has_life else 1) and not gives_up
 
-    def _was_told_to_stop(self, chosen: _Mark, bursts: list[list[_Mark]]) -> bool:
-        """It lived to get SIGTERM, or its parts miss each other as they obey it."""
-        if chosen.role is LineRole.ECHO:
-            lines = self._texts[max(0, chosen.index - _STOPPING_LINES) : chosen.index]
-        elif any(_first(burst, *_DEATHS) for burst in bursts):
+    def _went_on(self, chosen: _Mark, bursts: list[list[_Mark]]) -> bool:
+        """It logged calmly and did some work afterwards, or lived to obey SIGTERM."""
+        if chosen.role is LineRole.ECHO:  # its parts miss each other as they stop
+            before = self._texts[max(0, chosen.index - _STOPPING_LINES) : chosen.index]
+            return any(map(_TOLD_TO_STOP.search, before))
+        if any(_first(burst, *_DEATHS) for burst in bursts):
             return False
-        else:
-            last_raised = _first(bursts[0][::-1], chosen.role) or bursts[0][-1]
-            after = range(last_raised.index, len(self._texts))
-            lines = [self._texts[at] for at in after if not self._is_stack(at)][_BURST_GAP:]
-        return any(map(_TOLD_TO_STOP.search, lines))
+        last = _first(bursts[0][::-1], chosen.role) or bursts[0][-1]
+        after = [at for at in range(last.index + 1, len(self._texts)) if not self._is_stack(at)]
+        if any(_TOLD_TO_STOP.search(self._texts[at]) for at in after[_BURST_GAP:]):
+            return True
+        readings = [self._reading(at) for at in after]
+        works = any(each.role is LineRole.PROGRESS for each in readings[_BURST_GAP:])
+        return works and sum(each.is_calm for each in readings) >= _CALM_LINES
 
     def _logged_reason(self, raised: _Mark, burst: list[_Mark]) -> _Mark | None:
         before = [each for each in burst if each.index < raised.index]
@@ -299,6 +304,8 @@ class _Finder:
         if any(map(_IGNORED.search, self._texts[max(0, start - 1) : start + 1])):
             return True
         is_raised = self._reading(index).role is LineRole.RAISED
+        if not is_raised and self._introduces_an_interruption(index):
+            return True
         for later in range(index + 1, min(index + 3, len(self._lines))):
             role = self._reading(later).role
             if role in (LineRole.RAISED, *_DEATHS):
@@ -308,6 +315,11 @@ class _Finder:
             ):
                 return True
         return self._is_harmless(self._texts[index])
+
+    def _introduces_an_interruption(self, index: int) -> bool:
+        frames = list(takewhile(self._is_stack, range(index + 1, len(self._lines) - 1)))
+        has_frames = stacks.has_python_frame([self._texts[at] for at in frames])
+        return has_frames and bool(_INTERRUPTION.match(self._message(frames[-1] + 1)))
 
     def _read(self, index: int) -> LineReading:
         if self._is_source(index):

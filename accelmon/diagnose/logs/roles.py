@@ -56,6 +56,7 @@ _RAISED = _any_of(r"""
     ggml_assert|\bcheck failed: |error while loading shared lib|symbol lookup error
     version `\S+' not found|command not found|^\S+: \d+: \S+: not found|bad interpreter
     ^\S*sh: .*(?:no such file or directory|permission denied)|exec format error
+    : line \d+: (?:\S+: unbound variable|syntax error)
     is not recognized as (?:an internal|the name)|cannot execute|error response from daemon
     due to (?:time limit|preemption|node failure)|oom.?kill(?:ed\b(?!"?: *false)| event|er\b)
     out of memory: kill|result 'oom-kill|exceeded (?:job|step) memory
@@ -100,9 +101,10 @@ _WRAPPER = _any_of(r"""
     runner (?:process )?(?:has )?terminated$
     'nonetype' object|check_(?:success|expected)\w* failed|catch exception when|rknn init failed
     (?:failed|unable) to (?:load model|create (?:llama_)?context)(?: from (?:file)?|,)?[: ]*\S*$
-    error building extension|build stopped|: (?:cuda|rocm|sycl) error$|^\S+:\d+: fatal error$
+    error (?:building|compiling objects for) extension|build stopped
+    : (?:cuda|rocm|sycl) error$|^\S+:\d+: fatal error$
     exception (?:in asgi|during processing)|error in sys.excepthook|failed to import \S+ because
-    error while terminating
+    error while terminating|failed building wheel|(?:not|to) build (?:installable )?wheels for
     failed to load all models|runner process (?:has terminated|no longer)[: ]*$
     has unexpectedly stopped|imagepullbackoff|errimagepull|back-off restarting failed
     kernel (?:crashed while|appears to have died)
@@ -136,7 +138,7 @@ _NOISE = _any_of(r"""
 """)
 _CARRIES_ON = _any_of(r"""
     fall(?:ing|s)? ?back to|\bretrying\b|will retry|\bignoring\b|(?<!exception )\bignored\b
-    \bskipping\b
+    \bskipping\b|\baccepting this
     \bcontinuing\b|(?:using|running on) (?:the )?cpu
 """)
 _READY = _any_of(r"""
@@ -147,7 +149,7 @@ _READY = _any_of(r"""
 """)
 _PROGRESS = _any_of(r"""
     \d%\||\b(?:epoch|step|iter|iteration|batch|frame)\W{1,3}\d|\bloss['"]?[ :=]+\d
-    \d ?(?:it/s|s/it|fps|tokens/s)\b|tokens per second
+    \d ?(?:it/s|s/it|fps|tokens/s)\b|tokens per second|^prompt executed in
     post (?!.*/api/show).*\b200\b|\| 200 \|.* post (?!.*/api/show)
 """)
 _DIED = re.compile(r"exit|terminat|by signal|signal:|died|crash|killed|core dump")

@@ -98,6 +98,12 @@ def compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern.replace(" ", r"\s*"), re.IGNORECASE | re.MULTILINE)
 
 
+def _fitted(name: str) -> str:
+    """A path's end says most."""
+    name = " ".join(name.split())
+    return name if len(name) <= _MAX_NAME_CHARACTERS else "…" + name[-_MAX_NAME_CHARACTERS:]
+
+
 class _Text:
     """Lines joined, both as if they were wrapped between words and as if within them."""
 
@@ -120,8 +126,5 @@ class _Text:
                 offset = len(line.text) - len(part) + max(0, found.start() - start)
                 lines.append(LogLine(line.number, around(line.text, offset)))
             start += len(part) + joint_length
-        names = {
-            key: " ".join(value.split())[:_MAX_NAME_CHARACTERS]
-            for key, value in found.groupdict("").items()
-        }
+        names = {key: _fitted(value) for key, value in found.groupdict("").items()}
         return SignatureHits(rule, None, (0, 0), 1, lines, is_near=True, names=names)
