@@ -24,6 +24,8 @@ from tests.rigs.machine import Machine, new_machine
 
 CORPUS = Path(__file__).with_name("hang_corpus")
 PARTS = sorted(path.parent.name for path in CORPUS.glob("*/corpus.toml"))
+GPU_PART = "cuda"  # run only when it is named, and then one program at a time
+COMPILERS = {".c": ["gcc", "-O1", "-g", "-pthread"], ".cu": ["nvcc", "-g", "-arch=native"]}
 TARGET_FOUND = 0.95
 DEFAULT_STALL_AFTER_S = 30
 ON_TIME_S, LATE_S = 10, 40  # after --stall-after
@@ -142,6 +144,7 @@ class Trial:
         self._machine.environment |= {
             "PAUSE_S": f"{self._settings.pause_s:.0f}",
             "GLOO_SOCKET_IFNAME": "lo",
+            "NCCL_SOCKET_IFNAME": "lo",
         }
         run = [*self._machine.command, "run", "--detach"]
         if self._settings.stall_after_s != DEFAULT_STALL_AFTER_S:
@@ -152,8 +155,8 @@ class Trial:
 
     def _prepare_command(self) -> list[str]:
         program, python = self._program, self._settings.python
-        if program.path.suffix == ".c":
-            self._call("gcc", "-O1", "-g", "-pthread", program.file, "-lm", "-o", program.name)
+        if compiler := COMPILERS.get(program.path.suffix):
+            self._call(*compiler, program.file, "-lm", "-o", program.name)
             return [f"./{program.name}"]
         for module in program.needs:
             find = f"import importlib.util as u; u.find_spec({module!r}) or exit('not installed')"
@@ -255,10 +258,16 @@ def programs_of(part: str) -> list[Program]:
 def judge_all(programs: list[Program], settings: Settings) -> Iterator[Result]:
     """In the order in which they end. Closing the iterator stops the rest."""
     cancelled = threading.Event()
-    cores, slots = threading.Semaphore(MAX_BUSY), threading.Semaphore(settings.jobs)
+    on_gpu = any(program.part == GPU_PART for program in programs)
+    cores = threading.Semaphore(MAX_BUSY)
+    slots = threading.Semaphore(1 if on_gpu else settings.jobs)
 
     def judge(program: Program) -> Result:
-        with cores if program.busy else contextlib.nullcontext(), slots, new_machine() as machine:
+        with (
+            cores if program.busy else contextlib.nullcontext(),
+            slots,
+            new_machine(has_real_gpus=on_gpu) as machine,
+        ):
             if cancelled.is_set():
                 return Result(program)
             return Trial(program, settings, machine, cancelled).run()
@@ -315,7 +324,8 @@ def parse_arguments() -> tuple[list[Program], Settings]:
         parser.error(f"--python: {arguments.python} is not a program")
     if arguments.jobs < 1 or arguments.stall_after <= 0:
         parser.error("--jobs and --stall-after must be above 0")
-    corpus = [p for part in PARTS if arguments.part in (None, part) for p in programs_of(part)]
+    parts = [arguments.part] if arguments.part else [part for part in PARTS if part != GPU_PART]
+    corpus = [program for part in parts for program in programs_of(part)]
     names = set()
     for pattern in arguments.names or ["*"]:
         if not (matches := fnmatch.filter([program.name for program in corpus], pattern)):

@@ -25,7 +25,7 @@ ACCELMON = str(Path(sys.executable).with_name("accelmon"))
 
 
 class Machine:
-    def __init__(self, folder):
+    def __init__(self, folder, has_real_gpus=False):
         self.folder = folder
         self.home = folder / "home"
         self.home.mkdir()
@@ -48,7 +48,9 @@ class Machine:
         self._terminals = []
         self._trees = []
         self._strangers = []
-        if inventory.accelerators(LIVE):  # keep the host's own out of sight
+        if has_real_gpus:  # a container may find the driver's libraries only by this
+            self.environment["LD_LIBRARY_PATH"] = os.environ.get("LD_LIBRARY_PATH", "")
+        elif inventory.accelerators(LIVE):  # keep the host's own out of sight
             self.sysfs.write({})
 
     @functools.cached_property
@@ -213,7 +215,10 @@ class Machine:
 
 
 @contextlib.contextmanager
-def new_machine():
+def new_machine(**options):
     """For scripts, which have no fixtures."""
-    with tempfile.TemporaryDirectory() as folder, contextlib.closing(Machine(Path(folder))) as made:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextlib.closing(Machine(Path(folder), **options)) as made,
+    ):
         yield made
