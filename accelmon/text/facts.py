@@ -62,7 +62,7 @@ def of_run(run: Run) -> Facts:
         facts += [GAP, *result]
     facts += [GAP, *listed("Fatal", run.fatal_line.in_a_run)] if run.fatal_line else []
     # Beside a fatal line and its cause, the exit code would only repeat the state and the output.
-    is_explained = run.fatal_line and run.findings and run.findings[0].id != "run-failed"
+    is_explained = run.fatal_line and summaries.known_cause(run)
     facts += of_findings(f for f in run.findings if not (is_explained and f.id == "run-failed"))
     if run.stalls and run.stalls[-1].processes:
         facts += [GAP, *of_last_stall(run)]

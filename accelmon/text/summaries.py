@@ -308,9 +308,13 @@ def run_progress(run: Run, now_unix_s: float) -> str:
     return f"{int(done) if done >= 1 else int(done * 10) / 10:g}/{total} {unit}"
 
 
+def known_cause(run: Run) -> str | None:
+    return next((each.title for each in run.findings[:1] if each.id != "run-failed"), None)
+
+
 def failure(run: Run) -> str:
     """The cause of a run that went wrong; where none is known, its fatal line."""
-    if run.fatal_line and all(each.id == "run-failed" for each in run.findings[:1]):
+    if run.fatal_line and not known_cause(run):
         return without_prefix(run.fatal_line.text)
     return run.findings[0].title if run.findings else ""
 

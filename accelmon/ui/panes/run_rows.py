@@ -150,7 +150,7 @@ def _remark(run: Run, now_unix_s: float) -> Line:
         return text("worker still runs; s stops it", "warn")
     again = run.restarted_as and f"→ run {run.restarted_as}:"
     if run.fatal_line:
-        cause = next((f.title for f in run.findings[:1] if f.id != "run-failed"), None)
+        cause = summaries.known_cause(run)
         words = units.joined(cause, without_prefix(run.fatal_line.text), gap=" · ")
         return text(units.joined(again, words, gap=" "), "dim")
     if run.went_wrong and run.findings and run.throughput_fps is None:
